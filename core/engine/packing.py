@@ -5,7 +5,7 @@ Where the prefix tree is exact, each distinct prefix is one node; elsewhere rows
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,16 +14,10 @@ from whatyear.core.engine.head import LinearHead
 from whatyear.core.engine.interface import Tokens
 from whatyear.core.engine.plain import PlainRunner
 from whatyear.core.engine.runner import input_device, padded
-from whatyear.core.engine.tree import TreeRunner
-from whatyear.core.engine.tree_attention import BranchPass, Pool, ancestry, tree_attention_on
+from whatyear.core.engine.tree import TreeDecoder, TreeRunner
+from whatyear.core.engine.tree_pass import BranchPass, Pool, ancestry
 from whatyear.core.errors import InputError
-from whatyear.core.models.anatomy import (
-    Edit,
-    editing,
-    layers_of,
-    recomputing_linear_attention,
-    skipping,
-)
+from whatyear.core.models.anatomy import Edit, editing, layers_of, skipping
 from whatyear.core.subject import Subject
 
 
@@ -53,9 +47,10 @@ class Packing:
     def run(self) -> Tensor:
         """What the head would read, for every node."""
         model = self._subject.model
-        decoder, packed = model.get_decoder(), "tree" in self._inputs
-        with tree_attention_on(decoder.config) if packed else recomputing_linear_attention(model):
-            hidden: Tensor = decoder(**self._inputs, use_cache=False).last_hidden_state
+        if self._tree:
+            return TreeDecoder(model)(self._tokens, self._tree)
+        rows = self._padded.to(input_device(model))
+        hidden: Tensor = model.get_decoder()(input_ids=rows, use_cache=False).last_hidden_state
         return hidden.flatten(0, 1)
 
     @torch.no_grad()
@@ -73,20 +68,19 @@ class Packing:
 
     def branch_cost(self, length: int, start: int, tails: Sequence[Tokens]) -> int:
         """At most how many nodes it takes to rerun a row from `start`, followed by each tail."""
-        shared = length - start if "tree" in self._inputs else length * len(tails)
+        shared = length - start if self._tree else length * len(tails)
         return shared + sum(map(len, tails))
 
     def _lay_out(self, branches: Sequence[Branch], trunk: "Packing | None") -> None:
-        device = input_device(self._subject.model)
-        self._inputs: dict[str, Any]
+        self._tree: BranchPass | None = None
         if self._subject.engine.method != TreeRunner.method:
-            rows = padded([self._rows[branch.row] for branch in branches])
-            self._inputs, width = {"input_ids": rows.to(device)}, rows.shape[1]
+            self._padded = padded([self._rows[branch.row] for branch in branches])
+            width = self._padded.shape[1]
             self.places = [
                 list(range(index * width, index * width + len(self._rows[branch.row])))
                 for index, branch in enumerate(branches)
             ]
-            self.size = rows.numel()
+            self.size = self._padded.numel()
             return
 
         pasts = [trunk.places[row][:start] if trunk else [] for row, start, _ in branches]
@@ -99,12 +93,8 @@ class Packing:
                 edge = (path[-1] if path else -1, token, tag)
                 path.append(nodes.setdefault(edge, len(kept) + len(nodes)))
             paths.append((path, len(nodes) - before))
-        ancestors, depths = ancestry(paths)
-        self._inputs = {
-            "input_ids": torch.tensor([[token for _, token, _ in nodes]], device=device),
-            "position_ids": torch.from_numpy(depths)[None].to(device),
-            "tree": BranchPass(self._pool, list(kept) if trunk else None, ancestors, depths),
-        }
+        self._tokens = [token for _, token, _ in nodes]
+        self._tree = BranchPass(self._pool, list(kept) if trunk else None, *ancestry(paths))
         self.places = [[slot - len(kept) for slot in path] for path, _ in paths]
         self.size = len(nodes)
 

@@ -90,12 +90,12 @@ class TorchEngine:
     def _decode(
         self, drafts: Sequence[_Draft], max_tokens: int, is_open: Callable[[_Draft], bool]
     ) -> None:
+        drafts = [draft for draft in drafts if is_open(draft)]
+        cached = self._runner.cached_tokens([draft.prompt for draft in drafts])
         for batch in in_batches(
-            [draft for draft in drafts if is_open(draft)],
-            lambda draft: row_weight(len(draft.prompt) + max_tokens),
-            self.batch_tokens,
+            range(len(drafts)), lambda n: row_weight(cached[n] + max_tokens), self.batch_tokens
         ):
-            live = list(batch)
+            live = [drafts[n] for n in batch]
             while live:
                 contexts = [draft.prompt + draft.tokens for draft in live]
                 rows, features = self._runner.step(contexts, self.batch_tokens)

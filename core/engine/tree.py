@@ -2,20 +2,47 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from whatyear.core.engine.interface import Tokens
-from whatyear.core.engine.runner import Runner
-from whatyear.core.engine.tree_attention import Pool, TreePass, ancestry, tree_attention_on
+from whatyear.core.engine.interface import Tokens, shared_length
+from whatyear.core.engine.runner import Runner, input_device
+from whatyear.core.engine.tree_attention import tree_attention_on
+from whatyear.core.engine.tree_delta import tree_delta_on
+from whatyear.core.engine.tree_pass import Pool, TreePass, ancestry
+from whatyear.core.models.anatomy import layers_of, parts_of
 from whatyear.core.models.shape import KEPT_PASSES
 
 _ROOT = -1
 # A parent's slot in the pool and a token name one node of the tree.
 _Edge = tuple[int, int]
+
+
+class TreeDecoder:
+    """A model's layers, made to follow a tree."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self._decoder, self._device = model.get_decoder(), input_device(model)
+        kinds = getattr(self._decoder.config, "layer_types", None) or ()
+        if others := set(kinds) - {"full_attention", "sliding_attention", "linear_attention"}:
+            raise NotImplementedError(f"layers of type {others} ignore the tree")
+        linear = [index for index, kind in enumerate(kinds) if kind == "linear_attention"]
+        self._mixers = [parts_of(layers_of(model)[index]).attention for index in linear]
+
+    def __call__(self, tokens: Sequence[int], tree: TreePass) -> Tensor:
+        """What the head would read, for every node."""
+        with tree_attention_on(self._decoder.config), tree_delta_on(self._mixers, tree):
+            hidden: Tensor = self._decoder(
+                input_ids=torch.tensor([tokens], device=self._device),
+                position_ids=torch.from_numpy(tree.depths)[None].to(self._device),
+                use_cache=False,
+                tree=tree,
+            ).last_hidden_state
+        return hidden[0]
 
 
 @dataclass
@@ -48,16 +75,18 @@ class TreeRunner(Runner):
 
     def __init__(self, model: PreTrainedModel) -> None:
         super().__init__(model)
-        self._decoder = model.get_decoder()
-        kinds = set(getattr(self._decoder.config, "layer_types", None) or ())
-        if others := kinds - {"full_attention", "sliding_attention"}:
-            raise NotImplementedError(f"layers of type {others} ignore the tree")
+        self._decoder = TreeDecoder(model)
         self._pool: Pool = {}
         self._kept: dict[_Edge, int] = {}
         self._size = 0
 
     def forget(self) -> None:
         self._pool, self._kept, self._size = {}, {}, 0
+
+    def cached_tokens(self, contexts: Sequence[Tokens]) -> list[int]:
+        return [
+            len(own) - shared_length([before, own]) for before, own in pairwise([(), *contexts])
+        ]
 
     def read(self, contexts: Sequence[Tokens], batch_tokens: int) -> Iterator[Tensor]:
         return self._passes(contexts, batch_tokens, keep_all=False)
@@ -89,17 +118,11 @@ class TreeRunner(Runner):
 
         ancestors, depths = ancestry(growth.paths)
         tree = TreePass(self._pool, slots[first:], slots[ancestors], depths)
-        with tree_attention_on(self._decoder.config):
-            hidden: Tensor = self._decoder(
-                input_ids=torch.tensor([[token for _, token in growth.nodes]], device=self.device),
-                position_ids=torch.from_numpy(depths)[None].to(self.device),
-                use_cache=False,
-                tree=tree,
-            ).last_hidden_state
+        hidden = self._decoder([token for _, token in growth.nodes], tree)
 
         slot_of = [*slots.tolist(), _ROOT]
         for (parent, token), node in growth.nodes.items():
             if keep[node - first]:
                 self._kept[slot_of[parent], token] = slot_of[node]
         self._size += int(keep.sum())
-        return hidden[0, [path[-1] - first for path, _ in growth.paths]]
+        return hidden[[path[-1] - first for path, _ in growth.paths]]

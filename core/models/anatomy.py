@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import partial
 from inspect import signature
 from typing import Any, Literal, NamedTuple
 
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
 from whatyear.core.errors import InputError
@@ -79,22 +77,11 @@ def editing(
 
 
 def skipping(layers: Sequence[nn.Module]) -> AbstractContextManager[None]:
-    return _with_forwards(dict.fromkeys(layers, lambda hidden, *_, **__: hidden))
-
-
-def recomputing_linear_attention(model: PreTrainedModel) -> AbstractContextManager[None]:
-    """For the backward pass. It pads each row to a whole chunk and would keep all its states."""
-    kinds = getattr(model.config.get_text_config(), "layer_types", None) or ()
-    mixers = [
-        parts_of(layers_of(model)[n]).attention
-        for n, kind in enumerate(kinds)
-        if kind == "linear_attention"
-    ]
-    return _with_forwards({m: partial(checkpoint, m.forward, use_reentrant=False) for m in mixers})
+    return with_forwards(dict.fromkeys(layers, lambda hidden, *_, **__: hidden))
 
 
 @contextmanager
-def _with_forwards(forwards: Mapping[nn.Module, Callable[..., Any]]) -> Iterator[None]:
+def with_forwards(forwards: Mapping[nn.Module, Callable[..., Any]]) -> Iterator[None]:
     # A model spread over GPUs has forwards of its own on its instances.
     own = {module: vars(module).get("forward") for module in forwards}
     for module, forward in forwards.items():

@@ -10,7 +10,7 @@ BYTES: Mapping[str, int] = {"float32": 4, "bfloat16": 2, "float16": 2}
 
 # A batch's size is one number, its tokens per pass; these give its other limits.
 TOKENS_PER_ROW = 8
-CACHED_TOKENS_PER_ROW = 128
+CACHED_TOKENS_PER_ROW = 72
 KEPT_PASSES = 4
 CPU_BATCH_TOKENS = 1024
 
@@ -99,6 +99,8 @@ class Shape:
         """Working memory for each token of batch size: activations, caches and logits."""
         activations = 2 * (4 * self.hidden + 3 * self.mlp) * BYTES[dtype]
         cached = 2 * (self.layers - self.linear_layers) * self.kv_heads * self.head_dim
-        state = self.linear_layers * self.linear_value_heads * self.linear_head_dim**2
-        row = CACHED_TOKENS_PER_ROW * cached * BYTES[dtype] + 4 * (state + 2 * self.vocabulary)
-        return activations + KEPT_PASSES * cached * BYTES[dtype] + row // TOKENS_PER_ROW
+        linear_heads = 3 * self.linear_key_heads + 2 * self.linear_value_heads
+        cached += self.linear_layers * linear_heads * self.linear_head_dim
+        # Replies cache more than scans do, and the two never meet.
+        row = CACHED_TOKENS_PER_ROW * cached * BYTES[dtype] + 4 * 2 * self.vocabulary
+        return activations + row // TOKENS_PER_ROW

@@ -41,7 +41,7 @@ _EDITORS = {"rome": ["rome"], "memit": ["memit"], "joint-edit": ["memit", "rome"
 _DEPTHS = {"rome": (0.1, 0.2, 0.35, 0.5, 0.65), "memit": (0.05, 0.15, 0.3, 0.45)}
 _LAYER_TARGETS = (1990, 2060)
 _TARGETS_PER_UNIT = 10
-_TOKENS_A_STEP, _PADDED_TOKENS_A_STEP = 700, 5000
+_TOKENS_A_STEP = 700
 _JUDGING_TOKENS, _PROMPTED_TOKENS, _EDITING_TOKENS = 20_000, 3000, 40_000
 _CELL: Columns = {"method": str, "target": int}
 
@@ -224,7 +224,7 @@ class Updates(BothYears):
         if method in ("adapter", "clock"):
             tuning = getattr(self, method)
             parameters |= {"tuning": asdict(tuning), "sets": sets_digest("wordings", "anchors")}
-            extra = _step_bytes(shape, tuning.rank)
+            extra = shape.training_bytes(_TOKENS_A_STEP, tuning.rank)
             return Task(label, parameters, 3 * _TOKENS_A_STEP * tuning.steps, resource, (), extra)
         sft, files = self.sft, self._files["sft_data"]
         parameters |= {"sft": asdict(sft), "data": files}
@@ -245,13 +245,6 @@ class Updates(BothYears):
         return STEPS[parameters["step"]](parameters, bench)
 
 
-def _step_bytes(shape: Shape, rank: int) -> int:
-    """Linear attention cannot share prefixes, so its steps are padded rows."""
-    return shape.training_bytes(
-        _PADDED_TOKENS_A_STEP if shape.linear_layers else _TOKENS_A_STEP, rank
-    )
-
-
 def _editing_bytes(shape: Shape) -> int:
     """The larger of the optimisation and the solve, which holds three matrices in float64."""
-    return max(_step_bytes(shape, 0), 3 * 8 * shape.mlp**2)
+    return max(shape.training_bytes(_TOKENS_A_STEP, 0), 3 * 8 * shape.mlp**2)

@@ -82,16 +82,30 @@ def test_greedy_text_equals_plain_transformers(family, prompts, batch_tokens):
         assert logprobs == pytest.approx(plain.tolist(), abs=1e-4)
 
 
-@pytest.mark.parametrize("family", ["gemma3", "olmo3"])
+@pytest.mark.parametrize("family", ["gemma3", "olmo3", "qwen3_5"])
 @settings(max_examples=10)
 @given(prompts=prompt_sets())
-def test_the_fork_is_exact_past_a_sliding_window(family, prompts):
+def test_the_fork_is_exact_past_a_sliding_window_and_on_recurrent_layers(family, prompts):
     assert_scores_are_plain(TorchEngine(ForkRunner(toy(family)), 64), toy(family), prompts)
 
 
-def test_a_wide_tree_is_exact():
+@pytest.mark.parametrize("family", ["gemma3", "qwen3_5"])
+def test_a_wide_tree_is_exact(family):
     prompts = [(1, 2, 3, *map(int, str(year)), 11) for year in range(1850, 2100)]
-    assert_scores_are_plain(TorchEngine(TreeRunner(toy("gemma3")), 300), toy("gemma3"), prompts)
+    assert_scores_are_plain(TorchEngine(TreeRunner(toy(family)), 300), toy(family), prompts)
+
+
+def test_linear_attention_is_exact_after_a_long_prompt():
+    stem = tuple(at * at % 37 for at in range(1500))
+    prompts = [stem + ending for ending in ((1,), (1, 2, 3), (2, 2))] + [(3, *stem[:200])]
+    assert_scores_are_plain(TorchEngine(TreeRunner(toy("qwen3_5")), 512), toy("qwen3_5"), prompts)
+
+
+def test_replies_to_one_long_prompt_are_decoded_together():
+    model = tiny_models.build("llama", VOCABULARY)
+    passes, prompts = count_tokens(model), [(1,) * 500 + (token,) for token in range(30)]
+    TorchEngine(TreeRunner(model), 1024).generate(prompts, 3, lambda _: False)
+    assert passes == [530, 30, 30]
 
 
 def test_unnormalised_scores_keep_their_differences():

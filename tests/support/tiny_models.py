@@ -84,8 +84,14 @@ def build(family, vocabulary, seed=0):
     }[family]()
     torch.manual_seed(seed)
     if family == "qwen3_5_multimodal":
-        return tf.Qwen3_5ForConditionalGeneration(config).eval()
-    return tf.AutoModelForCausalLM.from_config(config).eval()
+        model = tf.Qwen3_5ForConditionalGeneration(config)
+    else:
+        model = tf.AutoModelForCausalLM.from_config(config)
+    # As initialised, linear attention forgets each token at once, and a wrong past would not show.
+    for name, weight in model.named_parameters():
+        if name.endswith("A_log"):
+            weight.data = torch.linspace(-5, 2.5, len(weight))
+    return model.eval()
 
 
 def save(family, folder, seed=0):
@@ -99,8 +105,8 @@ CHAT_FAMILIES = ["gemma3", "gemma3_multimodal", "qwen3_5", "qwen3_5_multimodal",
 METHODS = {
     "gemma3": "prefix tree",
     "gemma3_multimodal": "prefix tree",
-    "qwen3_5": "forked cache",
-    "qwen3_5_multimodal": "forked cache",
+    "qwen3_5": "prefix tree",
+    "qwen3_5_multimodal": "prefix tree",
     "olmo2": "prefix tree",
     "olmo3": "prefix tree",
     "llama": "prefix tree",

@@ -1,0 +1,134 @@
+"""One forward pass over a packed prefix tree: which nodes each node sees, and what they left.
+
+A dense mask would cost the square of the row. Instead the row is cut into blocks of neighbouring
+nodes, and each block fetches the union of its nodes' ancestors, which is barely longer than one
+prompt.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+_BLOCK_SIZES = (1, 4, 16, 32, 128)
+# Fetching a key costs about as much as this many queries attending to it.
+_FETCH_COST = 24
+# CUDA's fused kernel wants the mask's rows aligned.
+_KEY_ALIGNMENT = 16
+
+# What the layers keep of each node, such as its keys, by layer and name. The slot comes first.
+Pool = dict[Hashable, Tensor]
+Indices = NDArray[np.int64]
+Made = TypeVar("Made")
+
+
+class TreePass:
+    """`slots` are the nodes' places in the pool, and `ancestors` theirs, from the root down."""
+
+    def __init__(self, pool: Pool, slots: Indices, ancestors: Indices, depths: Indices) -> None:
+        self.slots, self.ancestors, self.depths = slots, ancestors, depths
+        self._pool, self._needed = pool, int(slots.max()) + 1
+        self._made: dict[Hashable, Any] = {}
+        on_path = np.arange(ancestors.shape[1]) <= depths[:, None]
+        ancestors = np.where(on_path, ancestors, -1)
+        unseen = on_path & (ancestors != np.roll(ancestors, 1, axis=0))
+        self.block = min(_BLOCK_SIZES, key=lambda size: _cost(unseen, depths, size))
+
+        # Fill the last block with copies of the last node.
+        rows = np.minimum(np.arange(-(-len(slots) // self.block) * self.block), len(slots) - 1)
+        shape = (-1, self.block, ancestors.shape[1])
+        unseen[:: self.block] = on_path[:: self.block]
+        fetched = (unseen[rows] & (rows == np.arange(len(rows)))[:, None]).reshape(shape)
+        order = fetched.reshape(len(fetched), -1).cumsum(axis=1).reshape(shape) - 1
+        width = -(-(int(order.max()) + 1) // _KEY_ALIGNMENT) * _KEY_ALIGNMENT
+        # [block, column]: the slots that each block fetches.
+        self.fetches = np.zeros((len(fetched), width), dtype=np.int64)
+        self.fetches[fetched.nonzero()[0], order[fetched]] = ancestors[rows].reshape(shape)[fetched]
+        # A node's ancestor at some depth is the one last fetched for that depth.
+        self._columns = np.maximum.accumulate(np.where(fetched, order, 0), axis=1)
+        self._distances = (depths[rows, None] - np.arange(shape[2])).reshape(shape)
+
+    def mask(self, window: int | None = None) -> Tensor:
+        """[block, node, column]: 0 at the node and its ancestors, and elsewhere minus infinity."""
+        visible = (self._distances >= 0) & (self._distances < (window or np.inf))
+        block, row, _ = visible.nonzero()
+        mask = np.full((len(self.fetches), self.block, self.fetches.shape[1]), -np.inf, np.float32)
+        mask[block, row, self._columns[visible]] = 0
+        return torch.from_numpy(mask)
+
+    def own_columns(self) -> Indices:
+        """[block, node]: where each node stands among what its block fetches."""
+        own: Indices = self._columns[self._distances == 0]
+        return own.reshape(-1, self.block)
+
+    def in_blocks(self, values: Tensor) -> Tensor:
+        """From [node, ...] to [block, node, ...]."""
+        if missing := -len(values) % self.block:
+            values = functional.pad(values, (0, 0) * (values.dim() - 1) + (0, missing))
+        return values.reshape(-1, self.block, *values.shape[1:])
+
+    def once(self, make: Callable[..., Made], *kind: Hashable) -> Made:
+        """`make(self, *kind)`, shared by all the layers that are alike."""
+        if (make, kind) not in self._made:
+            self._made[make, kind] = make(self, *kind)
+        made: Made = self._made[make, kind]
+        return made
+
+    def hold(self, name: Hashable, new: Tensor) -> Tensor:
+        """The values of all slots, with this pass's put in."""
+        held = self._pool.get(name)
+        if held is None or len(held) < self._needed:
+            grown = new.new_empty(self._needed * 3 // 2, *new.shape[1:])
+            if held is not None:
+                grown[: len(held)] = held
+            held = self._pool[name] = grown
+        return held.index_copy_(0, self.once(_slots_on, new.device), new)
+
+
+class BranchPass(TreePass):
+    """A pass that autograd can follow: its slots are some of a pool's, which it leaves alone, and
+    then its own. With nothing to build on, it fills the pool instead."""
+
+    def __init__(
+        self, pool: Pool, kept: list[int] | None, ancestors: Indices, depths: Indices
+    ) -> None:
+        super().__init__(pool, len(kept or ()) + np.arange(len(depths)), ancestors, depths)
+        self._kept = None if kept is None else torch.tensor(kept, dtype=torch.long)
+
+    def hold(self, name: Hashable, new: Tensor) -> Tensor:
+        if self._kept is None:
+            self._pool[name] = new.detach()
+            return new
+        return torch.cat([self._pool[name][self._kept], new])
+
+
+def ancestry(paths: Sequence[tuple[Sequence[int], int]]) -> tuple[Indices, Indices]:
+    """Each new node's ancestors and depth, from paths and how many nodes each added at its end."""
+    count = sum(added for _, added in paths)
+    ancestors = np.zeros((count, max(len(path) for path, _ in paths)), dtype=np.int64)
+    depths: list[int] = []
+    for path, added in paths:
+        ancestors[len(depths) : len(depths) + added, : len(path)] = path
+        depths += range(len(path) - added, len(path))
+    return ancestors, np.array(depths)
+
+
+def fetched(held: Tensor, fetches: Tensor) -> Tensor:
+    """From [slot, head, ...] to [block, head, column, ...]."""
+    rows = held.index_select(0, fetches.flatten())
+    return rows.view(*fetches.shape, *held.shape[1:]).transpose(1, 2)
+
+
+def _slots_on(tree: TreePass, device: torch.device) -> Tensor:
+    return torch.from_numpy(tree.slots).to(device)
+
+
+def _cost(unseen: NDArray[np.bool], depths: Indices, block: int) -> int:
+    counts = unseen.sum(axis=1)
+    counts[::block] = depths[::block] + 1
+    per_block = np.add.reduceat(counts, np.arange(0, len(depths), block))
+    return len(per_block) * int(per_block.max()) * (_FETCH_COST + block)
