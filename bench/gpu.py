@@ -32,29 +32,22 @@ TEMPLATE = (
     "{% for turn in messages %}<turn>{{ turn.role }}\n{{ turn.content }}<end>\n{% endfor %}"
     "{{ '<turn>assistant\n' if add_generation_prompt }}"
 )
-# Layers, width, heads, key-value heads, MLP, vocabulary, and the family's own settings.
+
+
+def sized(
+    layers: int, width: int, heads: int, kv_heads: int, mlp: int, vocabulary: int, **own: int
+) -> dict[str, int]:
+    sizes = {"num_hidden_layers": layers, "hidden_size": width, "intermediate_size": mlp}
+    sizes |= {"num_attention_heads": heads, "num_key_value_heads": kv_heads}
+    return sizes | {"vocab_size": vocabulary} | own
+
+
+_GEMMA = {"head_dim": 128, "sliding_window": 1024, "query_pre_attn_scalar": 168}
+_QWEN = {"head_dim": 256, "linear_num_key_heads": 16, "linear_num_value_heads": 48}
 ARCHITECTURES: dict[str, Any] = {
-    "gemma-3-27b": (
-        tf.Gemma3TextConfig,
-        62,
-        5376,
-        32,
-        16,
-        21504,
-        262208,
-        {"head_dim": 128, "sliding_window": 1024, "query_pre_attn_scalar": 168},
-    ),
-    "qwen3.5-27b": (
-        tf.Qwen3_5TextConfig,
-        64,
-        5120,
-        24,
-        4,
-        17408,
-        248320,
-        {"head_dim": 256, "linear_num_key_heads": 16, "linear_num_value_heads": 48},
-    ),
-    "olmo-2-32b": (tf.Olmo2Config, 64, 5120, 40, 8, 27648, 100352, {}),
+    "gemma-3-27b": (tf.Gemma3TextConfig, sized(62, 5376, 32, 16, 21504, 262208, **_GEMMA)),
+    "qwen3.5-27b": (tf.Qwen3_5TextConfig, sized(64, 5120, 24, 4, 17408, 248320, **_QWEN)),
+    "olmo-2-32b": (tf.Olmo2Config, sized(64, 5120, 40, 8, 27648, 100352)),
 }
 
 
@@ -79,14 +72,14 @@ def digit_tokenizer() -> tf.PreTrainedTokenizerFast:
     )
 
 
+def configured(name: str, **changes: int) -> tf.PreTrainedConfig:
+    kind, sizes = ARCHITECTURES[name]
+    return kind(pad_token_id=None, eos_token_id=None, **sizes | changes)
+
+
 def build(name: str, toy: bool) -> Subject:
-    kind, layers, width, heads, kv_heads, mlp, vocabulary, own = ARCHITECTURES[name]
-    if toy:
-        layers, width, heads, kv_heads, mlp, vocabulary = 4, 64, 4, 2, 128, 1024
-        own = {key: 2 if key.endswith("heads") else 16 for key in own}
-    sizes = {"num_hidden_layers": layers, "hidden_size": width, "intermediate_size": mlp}
-    sizes |= {"num_attention_heads": heads, "num_key_value_heads": kv_heads}
-    config = kind(vocab_size=vocabulary, pad_token_id=None, eos_token_id=None, **sizes, **own)
+    tiny = {key: 2 if key.endswith("heads") else 16 for key in ARCHITECTURES[name][1]}
+    config = configured(name, **tiny | sized(4, 64, 4, 2, 128, 1024) if toy else {})
     torch.manual_seed(0)
     with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
         model = tf.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)

@@ -9,7 +9,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import torch
-from timing import fetched, timed
+from timing import GPT2, SMOL, fetched, timed
 from transformers import AutoModelForCausalLM
 
 from support import hooked, with_pyvene
@@ -27,7 +27,6 @@ from whatyear.core.updates.settings import MassEditing
 from whatyear.jobs.prompt_sets import prompt_set
 
 PROBE = AcyProbe()
-GPT2, SMOL = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def load(model: str) -> tuple[Any, Any]:

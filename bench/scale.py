@@ -5,11 +5,11 @@ The models are stand-ins, and every unit is a copy of one real unit of 12 target
 
 import json
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from timing import timed_command
 
 import whatyear
 from whatyear.jobs.experiment import load_experiment
@@ -49,6 +49,7 @@ def main() -> None:
         tables = [sys.executable, "-c", "import sys, whatyear; whatyear.tables(sys.argv[1])"]
         for name, command in {
             "--help": [*cli, "--help"],
+            "a config error": [*cli, "run", "quickstart", "targgets=2000"],
             "status, 2 models": [*cli, "status", real.root],
             "finished run again, 2 models": [*cli, "run", "quickstart"],
             f"plan, {MODELS} models": [*cli, "plan", config, "--out", store.root],
@@ -57,9 +58,8 @@ def main() -> None:
             f"tables and report written, {MODELS} models": [*cli, "report", store.root],
             f"finished run again, {MODELS} models": [*cli, "run", config, "--out", store.root],
         }.items():
-            start = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            print(f"{name:40} {time.perf_counter() - start:6.2f} s")
+            seconds, peak = timed_command(command, expected=2 * ("error" in name))
+            print(f"{name:40} {seconds:6.2f} s, peak {peak:.2f} GiB")
 
 
 if __name__ == "__main__":

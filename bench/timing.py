@@ -1,16 +1,31 @@
-"""What the benchmarks on real models share."""
+"""What the benchmarks share."""
 
+import os
+import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from whatyear.jobs.hub import fetch_description, fetch_weights
 
+SMOL, GPT2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"
+
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start
+
+
+def timed_command(command: Sequence[str | Path], expected: int = 0) -> tuple[float, float]:
+    """Its seconds, and the peak of its largest process in GiB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    errors = process.stderr.read().decode()
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) != expected:
+        raise SystemExit(errors)
+    return time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 
 def fetched(model: str) -> Path:

@@ -1,5 +1,7 @@
 """Load a causal LM from a folder, whole or not at all."""
 
+import ctypes
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,15 @@ from transformers import (
 from whatyear.core.errors import InputError, first_line
 from whatyear.core.models.linear import speed_up_products
 from whatyear.core.models.shape import Device, Dtype
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each layer's activations back to the system, and fault them in again."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 def load_tokenizer(folder: Path, *, trust_remote_code: bool = False) -> PreTrainedTokenizerBase:
@@ -35,6 +46,7 @@ def load_model(
 ) -> PreTrainedModel:
     """Load onto the CPU, or spread over every GPU that this process can see."""
     if device == "cpu":
+        keep_freed_memory()
         speed_up_products(model := _load(folder, dtype, trust_remote_code))
         return model
     if not torch.cuda.is_available():

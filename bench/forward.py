@@ -1,0 +1,65 @@
+"""Hold the engine's forward passes in a full scan against their matrix products alone."""
+
+import time
+from functools import partial
+
+import torch
+import transformers as tf
+from gpu import ARCHITECTURES, configured, digit_tokenizer
+from timing import SMOL, fetched, timed
+
+from whatyear.core.engine.setup import build_engine
+from whatyear.core.models.framing import Framing
+from whatyear.core.models.linear import projections, speed_up_products
+from whatyear.core.probes.acy import measure_acy
+from whatyear.core.probes.settings import AcyProbe
+from whatyear.core.subject import Subject, load_subject, sample_prompts
+
+
+def cut_down(name: str) -> Subject:
+    """The real width with random weights, and one period of the layers."""
+    layers = 4 if name.startswith("qwen") else 1
+    model = tf.AutoModelForCausalLM.from_config(
+        configured(name, num_hidden_layers=layers, vocab_size=1024)
+    )
+    speed_up_products(model.eval().requires_grad_(False))
+    framing = Framing(digit_tokenizer(), chat=True)
+    return Subject(build_engine(model, sample_prompts(framing)), framing, None, model)
+
+
+@torch.inference_mode()
+def products(subject: Subject, sizes: list[int]) -> float:
+    matrices = list(projections(subject.model.get_decoder()).values())
+    seconds = 0.0
+    for size in sizes:
+        inputs = {width: torch.randn(size, width) for width in {m.in_features for m in matrices}}
+        seconds += sum(timed(partial(m, inputs[m.in_features]))[1] for m in matrices)
+    return seconds
+
+
+def compare(name: str, subject: Subject, repeats: int) -> None:
+    decoder, sizes, marks = subject.model.get_decoder(), [], []
+
+    def before(_: object, __: object, given: dict[str, torch.Tensor]) -> None:
+        sizes.append(given["input_ids"].numel())
+        marks.append(-time.perf_counter())
+
+    decoder.register_forward_pre_hook(before, with_kwargs=True)
+    decoder.register_forward_hook(lambda *_: marks.append(time.perf_counter()))
+    passes, alone = [], []
+    for target in range(2000, 2000 + repeats):
+        sizes.clear()
+        marks.clear()
+        measure_acy(subject.engine, subject.framing, [f"The current year is {target}."], AcyProbe())
+        passes.append(sum(marks))
+        alone.append(products(subject, sizes))
+    print(
+        f"{name}: passes {min(passes):.2f} s, products alone {min(alone):.2f} s,",
+        f"{min(alone) / min(passes):.0%}",
+    )
+
+
+if __name__ == "__main__":
+    compare(SMOL, load_subject(fetched(SMOL), chat=True), repeats=5)
+    for architecture in ARCHITECTURES:
+        compare(architecture, cut_down(architecture), repeats=2)

@@ -1,0 +1,129 @@
+"""whatyear and its peers, each able to scan the tense and to answer the questions, in fp32."""
+
+import os
+from itertools import groupby
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from whatyear.core.engine.vllm_engine import VllmEngine
+from whatyear.core.models.framing import Framing
+from whatyear.core.models.loading import keep_freed_memory
+from whatyear.core.probes.acy import measure_acy
+from whatyear.core.probes.dcy import measure_dcy
+from whatyear.core.probes.settings import AcyProbe, DcyProbe, with_year
+from whatyear.core.probes.year_text import end_of_dated_sentence
+from whatyear.core.subject import load_subject
+
+ASKING = DcyProbe()
+# Larger batches were no faster on two cores.
+_PLAIN_BATCH, _HARNESS_BATCH = 64, 32
+
+
+class Whatyear:
+    name = "whatyear"
+
+    def __init__(self, folder: Path, chat: bool) -> None:
+        subject = load_subject(folder, chat=chat)
+        self.engine, self.framing = subject.engine, subject.framing
+
+    def margins(self, system: str, probe: AcyProbe) -> list[float]:
+        [acy] = measure_acy(self.engine, self.framing, [system], probe)
+        return [point.margin for point in acy.curve]
+
+    def replies(self, systems: list[str]) -> list[str]:
+        dcys = measure_dcy(self.engine, self.framing, systems, ASKING)
+        return [reply.reply for dcy in dcys for reply in dcy.replies]
+
+
+class Vllm(Whatyear):
+    """With prefix caching, its smallest blocks, and each reply ended as soon as ours is."""
+
+    name = "vLLM"
+
+    def __init__(self, folder: Path, chat: bool) -> None:
+        keep_freed_memory()
+        os.environ.update(VLLM_CPU_KVCACHE_SPACE="3", VLLM_CPU_OMP_THREADS_BIND="nobind")
+        self.framing = Framing(AutoTokenizer.from_pretrained(folder), chat=chat)
+        options = {"enforce_eager": True, "block_size": 32}
+        self.engine = VllmEngine(folder, "float32", 0, 1024, options)
+
+
+class Transformers:
+    name = "transformers"
+
+    def __init__(self, folder: Path, chat: bool) -> None:
+        keep_freed_memory()
+        self.model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
+        self.tokenizer.pad_token, self.chat = self.tokenizer.eos_token, chat
+
+    def opening(self, system: str, user: str) -> str:
+        if not self.chat:
+            return f"{system}\n"
+        turns = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        return self.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+
+    def sentences(self, system: str, probe: AcyProbe) -> list[str]:
+        opening = self.opening(system, probe.request)
+        return [opening + with_year(probe.frame, y) for y in range(probe.first, probe.last + 1)]
+
+    @torch.inference_mode()
+    def scores(self, sentences: list[str], endings: tuple[str, ...]) -> torch.Tensor:
+        """No padding, no cache, and the head at the last position only."""
+        rows = self.tokenizer(sentences, add_special_tokens=False)["input_ids"]
+        order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
+        logits = [
+            self.model(batch, use_cache=False, logits_to_keep=1).logits[:, 0]
+            for _, alike in groupby((rows[index] for index in order), len)
+            for batch in torch.tensor(list(alike)).split(_PLAIN_BATCH)
+        ]
+        verbs = [self.tokenizer.encode(ending)[-1] for ending in endings]
+        return torch.cat(logits)[:, verbs][torch.tensor(order).argsort()]
+
+    def margins(self, system: str, probe: AcyProbe) -> list[float]:
+        scores = self.scores(self.sentences(system, probe), probe.endings)
+        past, non_past = scores.split([len(probe.past), len(probe.non_past)], -1)
+        return (non_past.logsumexp(-1) - past.logsumexp(-1)).tolist()
+
+    def replies(self, systems: list[str]) -> list[str]:
+        """`generate`, with a batch for each question, whose replies end at about the same time."""
+        questions = ASKING.prompts(chat=self.chat)
+        batches = [
+            self.generated([self.opening(s, text) + text * (not self.chat) for s in systems])
+            for text in questions
+        ]
+        return [
+            text[: end_of_dated_sentence(text)]
+            for own in zip(*batches, strict=True)
+            for text in own
+        ]
+
+    def generated(self, prompts: list[str]) -> list[str]:
+        given = self.tokenizer(prompts, add_special_tokens=False, padding=True, return_tensors="pt")
+
+        def texts(rows: torch.Tensor) -> list[str]:
+            new = rows[:, given.input_ids.shape[1] :]
+            return self.tokenizer.batch_decode(new, skip_special_tokens=True)
+
+        def finished(rows: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+            return torch.tensor([end_of_dated_sentence(text) is not None for text in texts(rows)])
+
+        limits = {"max_new_tokens": ASKING.max_tokens, "stopping_criteria": [finished]}
+        return texts(self.model.generate(**given, do_sample=False, **limits))
+
+
+class Harness(Transformers):
+    """lm-evaluation-harness, whose logits cache gives all five verbs from one pass."""
+
+    name = "lm-eval"
+
+    def scores(self, sentences: list[str], endings: tuple[str, ...]) -> torch.Tensor:
+        from lm_eval.api.instance import Instance
+        from lm_eval.models.huggingface import HFLM
+
+        harness = HFLM(self.model, tokenizer=self.tokenizer, batch_size=_HARNESS_BATCH)
+        asked = [Instance("loglikelihood", {}, (s, e), 0) for s in sentences for e in endings]
+        scores = [score for score, _ in harness.loglikelihood(asked, disable_tqdm=True)]
+        return torch.tensor(scores).view(len(sentences), -1)
