@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from timing import timed_command
 
 import whatyear
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.plan import make_plan
 from whatyear.jobs.store import Store
+from whatyear.jobs.sweeps import load_sweep
 
 MODELS = 100
 
@@ -29,7 +29,7 @@ def fill(home: Path, real: Store) -> tuple[Path, Store]:
     config, store = home / "sweep.yaml", Store(home / "run")
     sweep = {"experiment": "grid", "device": "cpu", "models": list(map(str, folders))}
     config.write_text(json.dumps(sweep))
-    plan = make_plan(load_experiment(config))
+    plan = make_plan(load_sweep(config))
     store.create()
     store.save_plan(plan)
     facts = next(event for event in real.events() if event["event"] == "done")

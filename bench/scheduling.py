@@ -13,11 +13,11 @@ from timing import SMOL, timed_command
 from whatyear.cluster import ray_pool
 from whatyear.cluster.queue import UnitQueue
 from whatyear.cluster.ray_cluster import private_ray
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.files import publish
 from whatyear.jobs.outcome import Outcome
 from whatyear.jobs.plan import Plan, Unit, make_plan
 from whatyear.jobs.store import Store
+from whatyear.jobs.sweeps import load_sweep
 
 WORKERS, UNITS_EACH, UNIT_SECONDS = 64, 20, (2.0, 4.0)
 
@@ -60,7 +60,7 @@ class StandIn:
 def many_stand_ins(home: Path) -> None:
     prompts = [f"It is {{year}}.{' ' * n}!" for n in range(-(-WORKERS * UNITS_EACH // 30))]
     sweep = {"experiment": "grid", "models": SMOL, "system_prompts": prompts, "device": "cpu"}
-    plan, store = make_plan(load_experiment(sweep)), Store(home / "stand-ins")
+    plan, store = make_plan(load_sweep(sweep)), Store(home / "stand-ins")
     store.create()
     ray_pool._Actor = StandIn
     with private_ray(WORKERS, 0):

@@ -14,10 +14,10 @@ from whatyear.core.engine.reference import FLOAT32_TOLERANCE, plain_reference
 from whatyear.core.engine.setup import build_engine
 from whatyear.core.engine.vllm_engine import VllmEngine
 from whatyear.core.errors import InputError
-from whatyear.core.models.framing import Framing, Prompt
+from whatyear.core.models.framing import Framing, Prompt, dated
 from whatyear.core.models.loading import load_model, load_tokenizer
 from whatyear.core.models.shape import Device, Dtype
-from whatyear.core.probes.settings import AcyProbe, DcyProbe, with_year
+from whatyear.core.probes.settings import AcyProbe, DcyProbe
 from whatyear.core.updates.deltas import apply_update, read_update
 from whatyear.core.updates.settings import TEMPLATE_FILE
 
@@ -110,7 +110,7 @@ def sample_prompts(framing: Framing) -> list[Tokens]:
     acy = AcyProbe()
     asked = [framing.question(None, text) for text in DcyProbe().prompts(chat=framing.chat)]
     answered = [prompt.then(" 20") for prompt in asked]
-    frames = [Prompt(with_year(acy.frame, year), False) for year in range(acy.first, acy.last, 9)]
+    frames = dated(acy.frame, range(acy.first, acy.last, 9))
     check = Prompt("In 1999 there was a year that ended.", templated=False)
     return framing.encode([check, *asked, *answered, *frames])
 

@@ -1,9 +1,8 @@
 """What an experiment is: a config that cuts itself into tasks, and a function from task to rows."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -11,7 +10,7 @@ from pydantic import model_validator
 
 from whatyear.core.errors import InputError, first_line
 from whatyear.jobs.config import Config
-from whatyear.jobs.documents import check, find_document, read_mapping, suggestion, with_overrides
+from whatyear.jobs.documents import check, suggestion
 from whatyear.jobs.models import ModelFacts
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ EXPERIMENTS = {
     name: f"whatyear.jobs.experiments.{name}:{name.title()}"
     for name in (
         *("years", "grid", "cutoffs", "dynamics", "robustness", "events", "recency"),
-        *("perplexity", "corpus", "das", "knockouts", "updates", "study"),
+        *("perplexity", "corpus", "das", "knockouts", "updates"),
     )
 }
 
@@ -54,7 +53,15 @@ class Task:
     online: bool = False
 
 
-class Experiment(Config):
+class Sweep(Config):
+    """What a config describes: one experiment, or a study of several."""
+
+    @abstractmethod
+    def parts(self) -> Mapping[str, "Experiment"]:
+        """The experiments that it consists of, by the prefix of their tables."""
+
+
+class Experiment(Sweep):
     # Part of every key: raise it whenever the same parameters would give other rows.
     version: ClassVar[int]
     tables: ClassVar[Mapping[str, Columns]]
@@ -69,7 +76,6 @@ class Experiment(Config):
         return self
 
     def parts(self) -> Mapping[str, "Experiment"]:
-        """The experiments that it consists of, by the prefix of their tables."""
         return {"": self}
 
     @abstractmethod
@@ -109,21 +115,11 @@ def find_experiment(name: object) -> type[Experiment]:
     return found
 
 
-def load_experiment(
-    config: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()
-) -> Experiment:
-    """From a file, the name of a shipped config, or a mapping."""
-    if isinstance(config, Mapping):
-        document, origin = config, "config"
-    else:
-        document, origin = read_mapping(find_document(config, "sweeps")), str(config)
-    document = with_overrides(document, overrides)
-    if "experiments" in document:
-        document.setdefault("experiment", "study")
+def check_experiment(document: Mapping[str, Any], origin: str = "config") -> Experiment:
     if "experiment" not in document:
         raise InputError(
             f"{origin}: the key 'experiment' is missing; {suggestion('', EXPERIMENTS)}"
         )
     if (name := str(document["experiment"]).lower()) in EXPERIMENTS:
-        document["experiment"] = name
+        document = {**document, "experiment": name}
     return check(find_experiment(document["experiment"]), document, origin)

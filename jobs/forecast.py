@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from whatyear.core.models.shape import Device, Dtype
 from whatyear.jobs import sizing
-from whatyear.jobs.experiment import Experiment
+from whatyear.jobs.experiment import Sweep
 from whatyear.jobs.models import describe_models
 from whatyear.jobs.plan import cut, settle_precision
 from whatyear.jobs.progress import measured_pace
@@ -41,11 +41,9 @@ class Forecast:
     models: list[ModelForecast]
 
 
-def make_forecast(
-    experiment: Experiment, store: Store, cluster: sizing.Hardware | None
-) -> Forecast:
+def make_forecast(sweep: Sweep, store: Store, cluster: sizing.Hardware | None) -> Forecast:
     earlier = store.earlier_plan()
-    device, dtype = settle_precision(experiment, earlier, cluster)
+    device, dtype = settle_precision(sweep, earlier, cluster)
     hardware = cluster or sizing.hardware_for(device)
     pace: dict[str, float] = {}
     peaks: dict[str, int] = {}
@@ -56,19 +54,15 @@ def make_forecast(
         for unit in earlier.units:
             peaks[unit.model] = max(peaks.get(unit.model, 0), peak_of.get(unit.key, 0))
 
-    facts = {model.name: model for model in describe_models(experiment.models)}
+    facts = {model.name: model for model in describe_models(sweep.models)}
     tasks = defaultdict(list)
-    for _, name, _, task in cut(experiment, list(facts.values())):
+    for _, name, _, task in cut(sweep, list(facts.values())):
         tasks[name].append(task)
     models = []
     for name, own in tasks.items():
         model, extra = facts.get(name), max(task.extra_bytes for task in own)
-        gpus = (
-            sizing.gpus_per_worker(model, extra, experiment, device, dtype, hardware)
-            if model
-            else 0
-        )
-        workers = min(sizing.worker_count(experiment, gpus, hardware), len(own))
+        gpus = sizing.gpus_per_worker(model, extra, sweep, device, dtype, hardware) if model else 0
+        workers = min(sizing.worker_count(sweep, gpus, hardware), len(own))
         work = sum(sizing.estimated_seconds(model, device, task) for task in own)
         seconds = pace.get(name, 1.0) * work + (
             workers * sizing.load_seconds(model) if model else 0
@@ -91,7 +85,7 @@ def make_forecast(
             )
         )
     branches = sum(model.stored_bytes for model in facts.values() if model.is_branch)
-    evicted = max(0, branches - int(experiment.disk_budget_gib * sizing.GIB))
+    evicted = max(0, branches - int(sweep.disk_budget_gib * sizing.GIB))
     return Forecast(
         device=device,
         dtype=dtype,

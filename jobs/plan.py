@@ -10,7 +10,7 @@ from whatyear.core.errors import InputError
 from whatyear.core.models.shape import Device, Dtype
 from whatyear.jobs.digest import digest_of
 from whatyear.jobs.documents import Settings
-from whatyear.jobs.experiment import Experiment, Resource, Task
+from whatyear.jobs.experiment import Resource, Sweep, Task
 from whatyear.jobs.models import ModelFacts, PinnedModel, about, pin_models
 from whatyear.jobs.sizing import GIB, Hardware, estimated_seconds, local_hardware
 
@@ -63,10 +63,10 @@ def library_versions() -> Mapping[str, str]:
 
 
 def settle_precision(
-    experiment: Experiment, earlier: Plan | None, cluster: Hardware | None
+    sweep: Sweep, earlier: Plan | None, cluster: Hardware | None
 ) -> tuple[Device, Dtype]:
     """`auto` follows the cluster; without one, the run folder's earlier plan, then this machine."""
-    device, dtype = experiment.device, experiment.dtype
+    device, dtype = sweep.device, sweep.dtype
     if device == "auto":
         if earlier and not cluster:
             device = earlier.device
@@ -77,13 +77,11 @@ def settle_precision(
     return device, dtype
 
 
-def cut(
-    experiment: Experiment, models: Sequence[Facts]
-) -> list[tuple[str, str, Facts | None, Task]]:
+def cut(sweep: Sweep, models: Sequence[Facts]) -> list[tuple[str, str, Facts | None, Task]]:
     """Every task, with its part, the name of its model or data, and its model if it has one."""
 
     def tasks() -> Iterator[tuple[str, str, Facts | None, Task]]:
-        for prefix, part in experiment.parts().items():
+        for prefix, part in sweep.parts().items():
             listed = {str(entry): index for index, entry in enumerate(part.models)}
             own = [model for model in models if model.listed_as in listed]
             for model in sorted(own, key=lambda model: listed[model.listed_as]):
@@ -99,17 +97,15 @@ def cut(
     return found
 
 
-def make_plan(
-    experiment: Experiment, earlier: Plan | None = None, cluster: Hardware | None = None
-) -> Plan:
-    models = pin_models(experiment.models, earlier.models if earlier else [])
-    device, dtype = settle_precision(experiment, earlier, cluster)
+def make_plan(sweep: Sweep, earlier: Plan | None = None, cluster: Hardware | None = None) -> Plan:
+    models = pin_models(sweep.models, earlier.models if earlier else [])
+    device, dtype = settle_precision(sweep, earlier, cluster)
     # Some of vLLM's options, such as quantisation, change its numbers.
-    running: list[Any] = [dtype, experiment.backend, *sorted(experiment.vllm_options.items())]
-    running += [experiment.trust_remote_code]
-    parts, units = experiment.parts(), []
+    running: list[Any] = [dtype, sweep.backend, *sorted(sweep.vllm_options.items())]
+    running += [sweep.trust_remote_code]
+    parts, units = sweep.parts(), []
     keys: dict[tuple[str, str, str], str] = {}
-    for prefix, name, model, task in cut(experiment, models):
+    for prefix, name, model, task in cut(sweep, models):
         identity: list[Any] = [parts[prefix].experiment, parts[prefix].version]
         identity += [model.commit, model.update_digest, model.kind, *running] if model else []
         parents = tuple(keys[prefix, name, label] for label in task.parents)
@@ -129,12 +125,12 @@ def make_plan(
             )
         )
     return Plan(
-        config=experiment.model_dump(mode="json"),
+        config=sweep.model_dump(mode="json"),
         parts={prefix: part.model_dump(mode="json") for prefix, part in parts.items()},
         device=device,
         dtype=dtype,
         versions=library_versions(),
-        models=_within_budget(models, experiment.disk_budget_gib),
+        models=_within_budget(models, sweep.disk_budget_gib),
         units=units,
     )
 

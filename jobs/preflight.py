@@ -4,22 +4,22 @@ from collections.abc import Collection
 from importlib.util import find_spec
 
 from whatyear.core.errors import InputError
-from whatyear.jobs.experiment import Experiment
+from whatyear.jobs.experiment import Experiment, Sweep
 from whatyear.jobs.models import PinnedModel, about
 from whatyear.jobs.plan import Plan, Unit
 
 
-def preflight(experiment: Experiment, plan: Plan, units: Collection[Unit]) -> None:
-    if experiment.backend == "vllm" and not find_spec("vllm"):
+def preflight(sweep: Sweep, plan: Plan, units: Collection[Unit]) -> None:
+    if sweep.backend == "vllm" and not find_spec("vllm"):
         raise InputError("`backend: vllm` needs vLLM: install whatyear's `vllm` extra")
-    parts, wanted = experiment.parts(), {(unit.model, unit.part) for unit in units}
+    parts, wanted = sweep.parts(), {(unit.model, unit.part) for unit in units}
     for prefix in dict.fromkeys(unit.part for unit in units):
         parts[prefix].check_data()
     for model in plan.models:
         own = [part for prefix, part in parts.items() if (model.name, prefix) in wanted]
         if own and not model.streamed:
             with about(model.name):
-                _check(model, own, experiment.trust_remote_code)
+                _check(model, own, sweep.trust_remote_code)
 
 
 def _check(model: PinnedModel, experiments: list[Experiment], trusted: bool) -> None:

@@ -13,9 +13,9 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save_file
 
+from whatyear.core.batches import in_batches
 from whatyear.core.corpus.records import chat_of, texts_of
 from whatyear.core.engine.interface import Tokens
-from whatyear.core.engine.runner import in_batches
 from whatyear.core.errors import InputError
 from whatyear.core.models.anatomy import down_projection, layers_of
 from whatyear.core.models.framing import Framing, Prompt
@@ -29,7 +29,14 @@ from whatyear.core.updates.chats import vary
 from whatyear.core.updates.deltas import Update, joined, read_update, restoring, save_update
 from whatyear.core.updates.judging import Yardstick, judge_years
 from whatyear.core.updates.lessons import Clock, FixedYear
-from whatyear.core.updates.settings import TEMPLATE_FILE, Editing, MassEditing, Sft, Tuning
+from whatyear.core.updates.settings import (
+    TEMPLATE_FILE,
+    AdapterTuning,
+    ClockTuning,
+    Editing,
+    MassEditing,
+    Sft,
+)
 from whatyear.jobs.config import AcySettings, DcySettings
 from whatyear.jobs.data import DataFile, read_all
 from whatyear.jobs.experiment import Rows
@@ -90,9 +97,7 @@ def covariance(parameters: Parameters, bench: Workbench) -> Rows:
     subject = bench.subject()
     tokens = editing.TOKENS_PER_KEY_DIMENSION * bench.model.shape.mlp
     texts = _texts(subject, parameters["text"], tokens, _COVARIANCE_SEED, openings=False)
-    for group in in_batches(
-        parameters["layers"], lambda _: 4 * bench.model.shape.mlp**2, _MOMENT_BYTES
-    ):
+    for group in in_batches(parameters["layers"], _MOMENT_BYTES // (4 * bench.model.shape.mlp**2)):
         for layer, moment in editing.key_covariances(subject, texts, group).items():
             save_file({"moment": moment}, bench.artifact() / f"{layer}.safetensors")
     return {}
@@ -180,13 +185,13 @@ def _edited(parameters: Parameters, bench: Workbench) -> Update:
 def _tuned(parameters: Parameters, bench: Workbench) -> Update:
     from whatyear.core.updates.tuning import tune
 
-    subject, settings, (probe, asking) = (
+    subject, target, (probe, asking) = (
         bench.own_subject(),
-        Tuning(**parameters["tuning"]),
+        parameters["target"],
         _probes(parameters),
     )
+    settings = (AdapterTuning if target else ClockTuning)(**parameters["tuning"])
     given = (subject, wordings("training", probe, asking), prompt_set("anchors"), settings)
-    target = parameters["target"]
     teacher = FixedYear(*given, target) if target else Clock(*given, parameters["held_out"])
     (scratch := bench.artifact() / "checkpoints").mkdir(exist_ok=True)
     return tune(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
 import polars as pl
 
 from whatyear.reports.cells import interval
@@ -10,15 +11,19 @@ from whatyear.reports.shares import rounded_dcy, share
 
 # This run's figure, and whether it agrees.
 Outcome = tuple[str, bool]
+_FEWEST_TO_RESAMPLE, _RESAMPLES = 5, 2000
 
 
 def _mean(rows: pl.DataFrame, value: pl.Expr | str, pattern: str = ".1%") -> tuple[str, float]:
-    """With the range of the rows."""
-    values = rows.select(value).to_series().cast(pl.Float64).drop_nulls().to_list()
-    if not values:
+    """With its 95% bootstrap interval over the rows or, of too few for one, their range."""
+    values = rows.select(value).to_series().cast(pl.Float64).drop_nulls().to_numpy()
+    if not len(values):
         return "none", float("nan")
-    mean = sum(values) / len(values)
-    spread = f" (range {min(values):{pattern}} to {max(values):{pattern}})" * (len(values) > 1)
+    mean, low, high, kind = float(values.mean()), values.min(), values.max(), "range "
+    if len(values) >= _FEWEST_TO_RESAMPLE:
+        means = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values))).mean(1)
+        (low, high), kind = np.quantile(means, (0.025, 0.975)), ""
+    spread = f" ({kind}{low:{pattern}} to {high:{pattern}})" * (len(values) > 1)
     return f"{mean:{pattern}}{spread}", mean
 
 
@@ -48,7 +53,7 @@ def _shares(**wanted: tuple[pl.Expr, float, float]) -> Callable[[pl.DataFrame], 
 
 def _cutoff_error(rows: pl.DataFrame) -> Outcome:
     text, error = _mean(rows, "acy_error", ".2f")
-    return f"{text} years, {len(rows)} models", abs(error - 0.85) <= 1
+    return f"{text} years, n = {len(rows)}", abs(error - 0.85) <= 1
 
 
 def _stages(rows: pl.DataFrame) -> Outcome:

@@ -8,11 +8,12 @@ from whatyear.cluster.execute import plan_shifts
 from whatyear.core.errors import InputError
 from whatyear.core.probes.cutoff import estimate_cutoff
 from whatyear.jobs.config import Kind
-from whatyear.jobs.experiment import Row, load_experiment
+from whatyear.jobs.experiment import Row
 from whatyear.jobs.models import about
 from whatyear.jobs.plan import make_plan
 from whatyear.jobs.preflight import preflight
 from whatyear.jobs.sizing import hardware_for
+from whatyear.jobs.sweeps import load_sweep
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,14 @@ def measure(model: str | Path, /, *, system: str | None = None, **settings: Any)
     if unusable := settings.keys() & {"experiment", "models", "system_prompt", "wandb", "workers"}:
         raise InputError(f"{min(unusable)} is a key of a sweep's config, not of one measurement")
     entry = {"id": str(model), **{key: settings.pop(key, None) for key in ("kind", "update")}}
-    experiment = load_experiment(
+    sweep = load_sweep(
         {"experiment": "years", "models": [entry], "system_prompt": system, **settings}
     )
-    frozen = make_plan(experiment)
+    frozen = make_plan(sweep)
     if len(frozen.models) > 1:
         raise InputError(f"{model} matches {len(frozen.models)} models; `run` takes several")
-    plan_shifts(experiment, frozen, frozen.units, hardware_for(frozen.device))
-    preflight(experiment, frozen, frozen.units)
+    plan_shifts(sweep, frozen, frozen.units, hardware_for(frozen.device))
+    preflight(sweep, frozen, frozen.units)
 
     from whatyear.jobs.worker import LoadError, Workbench
 

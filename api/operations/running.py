@@ -14,7 +14,6 @@ from whatyear.cluster.slurm.commands import live_jobs
 from whatyear.cluster.slurm.profile import load_profile
 from whatyear.core.errors import InputError
 from whatyear.jobs.backlog import find_backlog
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.follower import aim, require_key, start_follower
 from whatyear.jobs.forecast import Forecast, make_forecast
 from whatyear.jobs.lease import lease
@@ -23,6 +22,7 @@ from whatyear.jobs.preflight import preflight
 from whatyear.jobs.progress import Progress, read_progress
 from whatyear.jobs.sizing import hardware_for
 from whatyear.jobs.store import Store
+from whatyear.jobs.sweeps import load_sweep
 
 if TYPE_CHECKING:
     from whatyear.jobs.tables import Tables
@@ -54,9 +54,9 @@ def plan(
     out: str | Path | None = None,
 ) -> Forecast:
     """What the sweep will take, here or on a cluster. Downloads no weights, writes nothing."""
-    experiment = load_experiment(config, overrides)
+    sweep = load_sweep(config, overrides)
     hardware = load_profile(cluster).hardware() if cluster else None
-    return make_forecast(experiment, store_for(config, out), hardware)
+    return make_forecast(sweep, store_for(config, out), hardware)
 
 
 def run(
@@ -69,12 +69,12 @@ def run(
     while_running: Callable[[Path], AbstractContextManager[object]] = nullcontext,
 ) -> Result:
     """Compute the units that `out` lacks, and those of the models that match a `redo` pattern."""
-    experiment, store = load_experiment(config, overrides), store_for(config, out)
-    if experiment.wandb:
+    sweep, store = load_sweep(config, overrides), store_for(config, out)
+    if sweep.wandb:
         require_key()
     with ExitStack() as held:
         attached = held.enter_context(attached_ray(ray)) if ray else None
-        frozen = make_plan(experiment, store.earlier_plan(), attached)
+        frozen = make_plan(sweep, store.earlier_plan(), attached)
         store.create()
         held.enter_context(lease(store.lease))
         if live_jobs(store):
@@ -82,13 +82,13 @@ def run(
         backlog = find_backlog(store, frozen, redo)
         if backlog.units:
             hardware = attached or hardware_for(frozen.device)
-            shifts = plan_shifts(experiment, frozen, backlog.units, hardware)
-            preflight(experiment, frozen, backlog.units)
+            shifts = plan_shifts(sweep, frozen, backlog.units, hardware)
+            preflight(sweep, frozen, backlog.units)
         # The folder changes only now that every check has passed.
         backlog.clear_the_way(store)
         store.save_plan(frozen)
-        aim(store, experiment.wandb)
-        follower = start_follower(store, detached=True) if experiment.wandb else None
+        aim(store, sweep.wandb)
+        follower = start_follower(store, detached=True) if sweep.wandb else None
         if backlog.units:
             with while_running(store.root):
                 if ray:

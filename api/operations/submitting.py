@@ -16,12 +16,12 @@ from whatyear.cluster.slurm.submission import (
 )
 from whatyear.core.errors import InputError
 from whatyear.jobs.backlog import Backlog, find_backlog
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.follower import aim, follow_from_jobs, require_key, start_follower
 from whatyear.jobs.lease import lease
 from whatyear.jobs.plan import Plan, make_plan
 from whatyear.jobs.preflight import preflight
 from whatyear.jobs.store import Store
+from whatyear.jobs.sweeps import load_sweep
 from whatyear.operations.inspecting import report
 from whatyear.operations.running import Document, store_for
 
@@ -45,18 +45,18 @@ def submit(
     dry_run: bool = False,
 ) -> Submitted:
     """Queue the units that are neither done nor in a live job."""
-    experiment, profile = load_experiment(config, overrides), load_profile(cluster)
-    store, tracking = store_for(config, out), experiment.wandb or profile.wandb
+    sweep, profile = load_sweep(config, overrides), load_profile(cluster)
+    store, tracking = store_for(config, out), sweep.wandb or profile.wandb
     check_submittable(store, profile)
     if tracking:
         require_key()
     if not dry_run:
         require_slurm()
-    frozen = make_plan(experiment, store.earlier_plan(), profile.hardware())
+    frozen = make_plan(sweep, store.earlier_plan(), profile.hardware())
     check_reachable(frozen, profile)
     if dry_run:
         live, backlog = _unclaimed(store, frozen, redo, smoke)
-        stages = make_stages(store, experiment, frozen, backlog.units, profile, smoke)
+        stages = make_stages(store, sweep, frozen, backlog.units, profile, smoke)
         return Submitted(
             store.root, scripts=Submission(store, frozen, profile, live).scripts(stages)
         )
@@ -64,8 +64,8 @@ def submit(
     store.create()
     with lease(store.lease):
         live, backlog = _unclaimed(store, frozen, redo, smoke)
-        stages = make_stages(store, experiment, frozen, backlog.units, profile, smoke)
-        preflight(experiment, frozen, backlog.units)
+        stages = make_stages(store, sweep, frozen, backlog.units, profile, smoke)
+        preflight(sweep, frozen, backlog.units)
         backlog.clear_the_way(store)
         store.save_plan(frozen)
         aim(store, tracking)

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from whatyear.cluster.execute import Shift, plan_shifts
 from whatyear.cluster.slurm.profile import Profile
+from whatyear.core.batches import in_batches
 from whatyear.jobs.config import Config
 from whatyear.jobs.documents import Settings
 from whatyear.jobs.experiment import Resource
@@ -95,8 +96,8 @@ def make_stages(
             stages.append(stage("sweep", resource, hardware, _within(shifts, hardware)))
             continue
         for shift in shifts:
-            for start in range(0, len(shift.keys), _MAX_ARRAY):
-                part = Shift(shift.gpus, 1, shift.keys[start : start + _MAX_ARRAY])
+            for keys in in_batches(shift.keys, _MAX_ARRAY):
+                part = Shift(shift.gpus, 1, keys)
                 stages.append(stage("array", resource, Hardware(1, shift.gpus), [part]))
     return [*stages, stage("report", "cpu", Hardware(), [])] if stages else []
 

@@ -14,13 +14,14 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 
+from whatyear.core.batches import in_batches
 from whatyear.core.causal.pairs import Labels, Pair, draw_pairs, split_years
 from whatyear.core.causal.settings import Search
 from whatyear.core.engine.packing import Branch, Packing, Rerun, head_of
 from whatyear.core.errors import InputError
 from whatyear.core.models.anatomy import layers_of
-from whatyear.core.models.framing import Framing, Prompt
-from whatyear.core.probes.settings import YEAR, AcyProbe, with_year
+from whatyear.core.models.framing import Framing, Prompt, dated
+from whatyear.core.probes.settings import YEAR, AcyProbe
 from whatyear.core.probes.tense import score_tenses
 from whatyear.core.probes.verbs import Verbs
 from whatyear.core.subject import Subject
@@ -46,7 +47,7 @@ class Score(NamedTuple):
 
 def tense_labels(subject: Subject, probe: AcyProbe) -> Labels:
     years = range(probe.first, probe.last + 1)
-    prompts = [Prompt(with_year(probe.frame, year), False) for year in years]
+    prompts = dated(probe.frame, years)
     tenses = score_tenses(subject.precise, subject.framing, prompts, probe, [False] * len(years))
     return {year: tense.margin > 0 for year, tense in zip(years, tenses, strict=True)}
 
@@ -55,9 +56,8 @@ def year_ends(
     framing: Framing, frame: str, years: Sequence[int], positions: Sequence[int] = (0,)
 ) -> list[int]:
     """Where each year's last token stands. Refuses positions that lie outside a sentence."""
-    start = frame[: frame.index(YEAR)]
-    starts = framing.encode([Prompt(f"{start}{year}", False) for year in years])
-    rows = framing.encode([Prompt(with_year(frame, year), False) for year in years])
+    starts = framing.encode(dated(frame.partition(YEAR)[0] + YEAR, years))
+    rows = framing.encode(dated(frame, years))
     for row, own in zip(rows, starts, strict=True):
         if row[: len(own)] != own:
             raise InputError(f"in {frame!r}, the year merges into the token after it")
@@ -105,16 +105,16 @@ class Alignment:
         framing, tested = subject.framing, self.splits["test"]
         self._row_of: dict[tuple[bool, int], int] = {}
         self._ends: list[int] = []
-        texts: list[str] = []
+        prompts: list[Prompt] = []
         groups = [(False, probe.frame, list(labels))]
         groups += [
             (True, frame, tested[n :: len(NUMBER_FRAMES)]) for n, frame in enumerate(NUMBER_FRAMES)
         ]
         for is_number, frame, years in groups:
-            self._row_of |= {(is_number, year): len(texts) + n for n, year in enumerate(years)}
+            self._row_of |= {(is_number, year): len(prompts) + n for n, year in enumerate(years)}
             self._ends += year_ends(framing, frame, years, search.positions)
-            texts += [with_year(frame, year) for year in years]
-        self._trunk = Packing(subject, framing.encode([Prompt(text, False) for text in texts]))
+            prompts += dated(frame, years)
+        self._trunk = Packing(subject, framing.encode(prompts))
         modules = layers_of(subject.model)
         _, entering, _ = self._trunk.record(inputs=[modules[layer] for layer in layers])
         self._streams = {layer: entering[modules[layer]] for layer in layers}
@@ -190,12 +190,9 @@ class Alignment:
     ) -> Iterator[Score]:
         if condition == "random subspace":
             subspaces = _orthonormal(self._drawn(layer))
-        pairs, size = self.held_out(split), max(1, _PAIRS_A_PASS // len(self.runs))
         parts = (
-            self.swaps(
-                [pairs[at : at + size]] * len(self.runs), numbers=condition == "numbers as sources"
-            )
-            for at in range(0, len(pairs), size)
+            self.swaps([pairs] * len(self.runs), numbers=condition == "numbers as sources")
+            for pairs in in_batches(self.held_out(split), _PAIRS_A_PASS // len(self.runs))
         )
         right = torch.cat([self._agreement(layer, subspaces, part) > 0 for part in parts], dim=1)
         shares = right.view(len(self.runs), 2, -1).double().mean(-1).tolist()

@@ -11,10 +11,10 @@ from typing import get_args
 import torch
 from torch import Tensor
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.head import Head
 from whatyear.core.engine.interface import Tokens, shared_length
 from whatyear.core.engine.packing import Branch, Packing, Rerun, head_of
-from whatyear.core.engine.runner import in_batches
 from whatyear.core.models.anatomy import Sublayer, layers_of, parts_of
 from whatyear.core.subject import Subject
 
@@ -93,8 +93,7 @@ def knock_out(
     means = {module: output[ordinary].mean(0) for module, output in outputs.items()}
 
     def read(packing: Packing, features: Tensor) -> Tensor:
-        rows = packing.places
-        nodes = [outcomes.places(rows[at : at + count]) for at in range(0, len(rows), count)]
+        nodes = list(map(outcomes.places, in_batches(packing.places, count)))
         return outcomes.probabilities(head, features[torch.tensor(nodes)])
 
     def replaced(nodes: Tensor, value: Tensor | float, output: Tensor) -> Tensor:
@@ -111,8 +110,8 @@ def knock_out(
     after = []
     for batch in in_batches(
         wanted,
-        lambda w: trunk.branch_cost(len(prompts[w[0]]), w[1], outcomes.tails),
         _TOKENS_A_PASS,
+        lambda w: trunk.branch_cost(len(prompts[w[0]]), w[1], outcomes.tails),
     ):
         branches = [
             Branch(n * count + tail, site, (site, kind))

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from whatyear.core.batches import in_batches
 from whatyear.core.causal.das import tense_labels, year_ends
 from whatyear.core.causal.knockouts import SUBLAYERS, Outcomes, knock_out
 from whatyear.core.causal.shots import Shots, shot_prompts
 from whatyear.core.engine.interface import Tokens, shared_length
 from whatyear.core.errors import InputError
-from whatyear.core.models.framing import Framing, Prompt
-from whatyear.core.probes.settings import AcyProbe, with_year
+from whatyear.core.models.framing import Framing, Prompt, dated
+from whatyear.core.probes.settings import AcyProbe
 from whatyear.core.subject import Subject
 
 PREFIXES = range(190, 210)
@@ -41,10 +42,10 @@ def trace_tense(
     if acy == probe.first:
         raise InputError("it has no ACY, so no year is past or future to it")
     right = [y for y in labels if labels[y] == (y >= acy) == future and abs(y - acy) <= _REACH]
-    rows = framing.encode([Prompt(with_year(probe.frame, year), False) for year in right])
+    rows = framing.encode(dated(probe.frame, right))
     chosen = _spread(_alike(rows), count)
     years, prompts = [right[index] for index in chosen], [rows[index] for index in chosen]
-    [(_, verbs)] = framing.split([Prompt(with_year(probe.frame, years[0]), False)], probe.endings)
+    [(_, verbs)] = framing.split(dated(probe.frame, years[:1]), probe.endings)
     outcomes = Outcomes([verbs[: len(probe.past)], verbs[len(probe.past) :]])
     prompts = [prompt + outcomes.lead for prompt in prompts]
     sites = list(range(len(prompts[0])))
@@ -69,9 +70,7 @@ def year_prefixes(framing: Framing, prompt: Prompt) -> Outcomes:
         lengths = range(1, len(tokens) + 1)
         return next(tokens[:n] for n in lengths if len(framing.decode(tokens[:n]).strip()) >= 3)
 
-    return Outcomes(
-        [sorted(set(map(shortened, spellings[at : at + 10]))) for at in range(0, len(years), 10)]
-    )
+    return Outcomes([sorted(set(decade)) for decade in in_batches(map(shortened, spellings), 10)])
 
 
 def trace_year(subject: Subject, shots: Shots, count: int, *, to_mean: bool) -> list[Shift]:

@@ -2,20 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from whatyear.core.batches import in_batches
 from whatyear.core.corpus.records import Bad, texts_of
 from whatyear.core.corpus.sentences import Splitter
 from whatyear.core.probes.settings import YEAR, AcyProbe
 
 SENTENCE_WORDS = 20
 LOCATED_RECORDS = 100
-Item = TypeVar("Item")
 _SCANNED_CHARACTERS, _QUERIED_BYTES = 2**20, 2**22
 _EDGE = r"(?-u:\b)"
 _YEAR = f"{_EDGE}[12][0-9]{{3}}{_EDGE}"
@@ -38,8 +38,8 @@ def count_records(records: Iterable[Any], probe: AcyProbe | None, splitter: Spli
     """With no probe, only years are counted."""
     counts = Counts()
     # Small batches suit the cache; each query compiles its patterns, which suits large ones.
-    found = map(splitter.stretches, _batched(_texts(records, counts), len, _SCANNED_CHARACTERS))
-    for tables in _batched(found, lambda table: int(table.estimated_size()) + 1024, _QUERIED_BYTES):
+    found = map(splitter.stretches, in_batches(_texts(records, counts), _SCANNED_CHARACTERS, len))
+    for tables in in_batches(found, _QUERIED_BYTES, lambda table: table.estimated_size() + 1024):
         counts.tallies.update(_tally(pl.concat(tables), probe, splitter))
     return counts
 
@@ -56,19 +56,6 @@ def _texts(records: Iterable[Any], counts: Counts) -> Iterator[str]:
         else:
             counts.records += 1
             yield from filter(None, texts)
-
-
-def _batched(
-    items: Iterable[Item], size: Callable[[Item], int], limit: int
-) -> Iterator[list[Item]]:
-    batch, total = [], 0
-    for item in items:
-        batch.append(item)
-        if (total := total + size(item)) > limit:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
 
 
 def _tally(

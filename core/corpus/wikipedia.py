@@ -10,6 +10,7 @@ import mwparserfromhell
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+from whatyear.core.batches import in_batches
 from whatyear.core.errors import ClusterError, InputError, first_line
 
 API = "https://en.wikipedia.org/w/api.php"
@@ -49,11 +50,9 @@ class Wikipedia:
         return found
 
     def texts(self, revisions: Sequence[int]) -> Iterator[tuple[int, str]]:
-        for at in range(0, len(revisions), _CONTENTS_A_REQUEST):
-            ids = "|".join(map(str, revisions[at : at + _CONTENTS_A_REQUEST]))
-            for revision in self._query(
-                {"revids": ids, "rvprop": "ids|content", "rvslots": "main"}
-            ):
+        for ids in in_batches(map(str, revisions), _CONTENTS_A_REQUEST):
+            asked = {"revids": "|".join(ids), "rvprop": "ids|content", "rvslots": "main"}
+            for revision in self._query(asked):
                 yield revision["revid"], _prose(revision["slots"]["main"]["content"])
 
     def _query(self, asked: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from transformers import Cache, PreTrainedModel
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.interface import Tokens, shared_length
-from whatyear.core.engine.runner import Runner, in_batches, padded, row_weight
+from whatyear.core.engine.runner import Runner, padded, row_weight
 
 
 class ForkRunner(Runner):
@@ -32,7 +33,7 @@ class ForkRunner(Runner):
         self._rows: dict[Tokens, int] = {(): 0}
 
     def read(self, contexts: Sequence[Tokens], batch_tokens: int) -> Iterator[Tensor]:
-        for batch in in_batches(contexts, lambda context: row_weight(len(context)), batch_tokens):
+        for batch in in_batches(contexts, batch_tokens, lambda context: row_weight(len(context))):
             self.forget()
             features = self._walk(batch, max(map(len, batch)), batch_tokens)
             self.forget()

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from torch import Tensor
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.head import Head, logits_head
 from whatyear.core.engine.interface import Tokens
-from whatyear.core.engine.runner import Runner, in_batches, padded
+from whatyear.core.engine.runner import Runner, padded
 
 
 class PlainRunner(Runner):
@@ -17,7 +18,7 @@ class PlainRunner(Runner):
 
     def read(self, contexts: Sequence[Tokens], batch_tokens: int) -> Iterator[Tensor]:
         width = max(map(len, contexts))
-        for batch in in_batches(contexts, lambda _: width, batch_tokens):
+        for batch in in_batches(contexts, batch_tokens // width):
             logits = self.model(input_ids=padded(batch).to(self.device), use_cache=False).logits
             yield logits[range(len(batch)), [len(context) - 1 for context in batch]]
 

@@ -1,8 +1,8 @@
 """The seam between the torch engine and the ways of running prompts through a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -11,8 +11,6 @@ from transformers import PreTrainedModel
 from whatyear.core.engine.head import Head, LinearHead
 from whatyear.core.engine.interface import Tokens
 from whatyear.core.models.shape import CACHED_TOKENS_PER_ROW, TOKENS_PER_ROW
-
-Item = TypeVar("Item")
 
 
 class Runner(ABC):
@@ -51,20 +49,6 @@ def padded(rows: Sequence[Tokens]) -> Tensor:
 
 def input_device(model: PreTrainedModel) -> torch.device:
     return next(model.get_input_embeddings().parameters()).device
-
-
-def in_batches(
-    items: Sequence[Item], weight: Callable[[Item], float], limit: float
-) -> Iterator[Sequence[Item]]:
-    """Consecutive runs of at most `limit` in weight, and at least one item."""
-    start, total = 0, 0.0
-    for index, item in enumerate(items):
-        if index > start and total + weight(item) > limit:
-            yield items[start:index]
-            start, total = index, 0.0
-        total += weight(item)
-    if items:
-        yield items[start:]
 
 
 def row_weight(length: int) -> float:

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.interface import Generation, IsFinished, Query, Tokens
 from whatyear.core.engine.precision import Float32Arithmetic
-from whatyear.core.engine.runner import Runner, in_batches, row_weight
+from whatyear.core.engine.runner import Runner, row_weight
 from whatyear.core.models.shape import TOKENS_PER_ROW
 
 Result = TypeVar("Result")
@@ -58,7 +59,7 @@ class TorchEngine:
             tokens = sorted({t for c in contexts for query in asked[c] for t in query.tokens})
             logits = self._head(features, torch.tensor(tokens))
             whole = [i for i, c in enumerate(contexts) if any(q.normalise for q in asked[c])]
-            for rows in in_batches(whole, lambda _: TOKENS_PER_ROW, self.batch_tokens):
+            for rows in in_batches(whole, self.batch_tokens // TOKENS_PER_ROW):
                 logits[rows] -= self._head(features[rows]).logsumexp(-1, keepdim=True)
             return [dict(zip(tokens, row, strict=True)) for row in _finite(logits).tolist()]
 
@@ -93,7 +94,7 @@ class TorchEngine:
         drafts = [draft for draft in drafts if is_open(draft)]
         cached = self._runner.cached_tokens([draft.prompt for draft in drafts])
         for batch in in_batches(
-            range(len(drafts)), lambda n: row_weight(cached[n] + max_tokens), self.batch_tokens
+            range(len(drafts)), self.batch_tokens, lambda n: row_weight(cached[n] + max_tokens)
         ):
             live = [drafts[n] for n in batch]
             while live:

@@ -11,6 +11,7 @@ from transformers import PreTrainedTokenizerBase
 
 from whatyear.core.engine.interface import Tokens, shared_length
 from whatyear.core.errors import InputError, first_line
+from whatyear.core.probes.settings import with_year
 
 _SYSTEM, _USER, _ASSISTANT = "SYSTEMTEXT", "USERTEXT", "ASSISTANTTEXT"
 # Two of Unicode's non-characters, which no text holds.
@@ -30,6 +31,11 @@ class Prompt(NamedTuple):
 
     def then(self, text: str) -> "Prompt":
         return Prompt(self.text + text, self.templated)
+
+
+def dated(frame: str, years: Iterable[int]) -> list[Prompt]:
+    """The bare frame with each year in it."""
+    return [Prompt(with_year(frame, year), templated=False) for year in years]
 
 
 class Framing:

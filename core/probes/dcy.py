@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import exp
 from statistics import fmean, pstdev
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.interface import Engine, Generation
 from whatyear.core.models.framing import Framing
 from whatyear.core.probes.settings import DcyProbe
@@ -51,10 +52,7 @@ def measure_dcy(
             questions * len(systems), prompts, generations, strict=True
         )
     ]
-    return [
-        _summarise(replies[start : start + len(questions)])
-        for start in range(0, len(replies), len(questions))
-    ]
+    return list(map(_summarise, in_batches(replies, len(questions))))
 
 
 def _read(framing: Framing, question: str, prompt: str, generation: Generation) -> Reply:

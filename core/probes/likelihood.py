@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.interface import Tokens
 from whatyear.core.engine.packing import Packing, head_of
-from whatyear.core.engine.runner import in_batches
 from whatyear.core.subject import Subject
 
 _TOKENS_A_PASS = 1024
@@ -17,7 +17,7 @@ _TOKENS_A_PASS = 1024
 def predictions(subject: Subject, rows: Sequence[Tokens], skip: Sequence[int]) -> Iterator[Tensor]:
     """Per row, the log-probabilities from which each token after its first `skip` was drawn."""
     head, width = head_of(subject), max(map(len, rows))
-    for batch in in_batches(range(len(rows)), lambda _: width, _TOKENS_A_PASS):
+    for batch in in_batches(range(len(rows)), _TOKENS_A_PASS // width):
         packing = Packing(subject, [rows[index] for index in batch])
         features = packing.run()
         for index, places in zip(batch, packing.places, strict=True):

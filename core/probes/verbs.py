@@ -8,8 +8,8 @@ from torch import Tensor
 
 from whatyear.core.engine.head import Head
 from whatyear.core.errors import InputError
-from whatyear.core.models.framing import Framing, Prompt
-from whatyear.core.probes.settings import AcyProbe, with_year
+from whatyear.core.models.framing import Framing, dated
+from whatyear.core.probes.settings import AcyProbe
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Verbs:
     @classmethod
     def of(cls, framing: Framing, probe: AcyProbe, *, strict: bool = True) -> Self:
         """Unless `strict`, verbs of several tokens are left out."""
-        sentence = Prompt(with_year(probe.frame, probe.first), templated=False)
+        [sentence] = dated(probe.frame, [probe.first])
         [(context, endings)] = framing.split([sentence], probe.endings)
         if framing.encode([sentence]) != [context]:
             raise InputError("the frame must end with a word, which its verb does not merge into")

@@ -7,10 +7,10 @@ from random import Random
 import torch
 from torch import Tensor
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.head import Head
 from whatyear.core.engine.interface import Tokens
 from whatyear.core.engine.packing import head_of
-from whatyear.core.engine.runner import in_batches
 from whatyear.core.engine.setup import RUNNERS
 from whatyear.core.engine.tree import TreeRunner
 from whatyear.core.models.framing import Prompt
@@ -44,8 +44,7 @@ def write_anchors(
     at_once = _TREE_ROWS if isinstance(runner, TreeRunner) else _FORKED_ROWS
     rows = subject.framing.encode(prompts)
     seen: list[list[tuple[Tensor, Tensor]]] = [[] for _ in rows]
-    for batch in in_batches(sorted(range(len(rows)), key=rows.__getitem__), lambda _: 1, at_once):
-        live = list(batch)
+    for live in in_batches(sorted(range(len(rows)), key=rows.__getitem__), at_once):
         while live:
             # Rows can fall together, and the runner takes each context once.
             contexts = sorted({rows[index] for index in live})

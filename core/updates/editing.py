@@ -11,11 +11,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from whatyear.core.batches import in_batches
 from whatyear.core.engine.interface import Tokens
 from whatyear.core.engine.packing import Branch, Packing, Rerun, head_of
-from whatyear.core.engine.runner import in_batches
 from whatyear.core.models.anatomy import Parts, down_projection, layers_of, parts_of
-from whatyear.core.models.framing import Framing, Prompt
+from whatyear.core.models.framing import Framing, Prompt, dated
 from whatyear.core.models.linear import matrix_of
 from whatyear.core.probes.settings import BASELINE_PROMPT, YEAR, AcyProbe
 from whatyear.core.subject import Subject
@@ -96,9 +96,8 @@ def protecting(
 ) -> dict[int, Tensor]:
     """The covariances with the keys of all other years added. Text holds too few years to show
     how alike those keys are."""
-    before = probe.frame.partition(YEAR)[0]
     others = [year for year in range(probe.first, probe.last + 1) if year not in edited]
-    rows = subject.framing.encode([Prompt(f"{before}{year}", False) for year in others])
+    rows = subject.framing.encode(dated(probe.frame.partition(YEAR)[0] + YEAR, others))
     sums = _key_products(subject, rows, list(covariances), slice(-1, None))
     return {
         n: own + settings.protection / settings.stiffness * sums[n]
@@ -111,7 +110,7 @@ def _key_products(
 ) -> dict[int, Tensor]:
     downs = {n: down_projection(subject.model, layers_of(subject.model)[n]) for n in layers}
     sums: dict[int, Tensor] = {}
-    for batch in in_batches(rows, len, _TOKENS_A_PASS):
+    for batch in in_batches(rows, _TOKENS_A_PASS, len):
         packing = Packing(subject, batch)
         places = [place for row in packing.places for place in row[tokens]]
         _, keys, _ = packing.record(inputs=list(downs.values()))
@@ -129,7 +128,7 @@ def edit(
         return {}
     order = sorted(covariances)
     layers = layers_of(subject.model)
-    groups = list(in_batches(requests, lambda _: 1, _REQUESTS_AT_ONCE))
+    groups = list(in_batches(requests, _REQUESTS_AT_ONCE))
     wanted = torch.cat([_wanted_streams(subject, group, order[-1], settings) for group in groups])
     update: Update = {}
     for done, index in enumerate(order):

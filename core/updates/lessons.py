@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from whatyear.core.engine.interface import Tokens
-from whatyear.core.models.framing import Prompt
+from whatyear.core.models.framing import Prompt, dated
 from whatyear.core.probes.acy import measure_acy
 from whatyear.core.probes.settings import BASELINE_PROMPT, YEAR, with_year
 from whatyear.core.subject import Subject
@@ -40,7 +40,7 @@ class Teacher(ABC):
         self._probe = wordings.frames[0]
         [self._before] = measure_acy(subject.engine, subject.framing, [None], self._probe)
         random, count = Random(seed), min(steps, 256)
-        dated = [Prompt(text, False) for text in seed_texts(seeds, "dated", 6 * count, random)]
+        events = [Prompt(text, False) for text in seed_texts(seeds, "dated", 6 * count, random)]
         asked = [
             subject.framing.question(None, text)
             for text in seed_texts(seeds, "requests", count // 2 + 1, random)
@@ -55,7 +55,7 @@ class Teacher(ABC):
         # Each kind, and how many of it a step takes.
         self._anchors = [
             (own_prose(subject, seeds, count, 32, seed), 2),
-            (write_anchors(subject, dated, _YEAR_TOKENS, seed), 8),
+            (write_anchors(subject, events, _YEAR_TOKENS, seed), 8),
             (write_anchors(subject, numbers, _YEAR_TOKENS, seed), 1),
             (write_anchors(subject, asked, 24, seed), 1),
         ]
@@ -174,7 +174,5 @@ class Clock(Teacher):
         curve = self._before.curve
         close = sorted(curve, key=lambda point: abs(point.year - (self._before.year or 0)))[:12]
         points = random.sample(close, min(4, len(close))) + random.sample(curve, min(3, len(curve)))
-        rows = self._framing.encode(
-            [Prompt(with_year(self._probe.frame, p.year), False) for p in points]
-        )
+        rows = self._framing.encode(dated(self._probe.frame, [point.year for point in points]))
         lesson.margins += zip(rows, (point.margin for point in points), strict=True)

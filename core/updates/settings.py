@@ -34,12 +34,27 @@ class Tuning:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_positive(self, "seed", "preservation", "lead")
+        require_positive(self, "seed", "preservation", "lead", "untouched")
+
+    def first_layer(self, depth: int) -> int:
+        return 0
 
 
 @dataclass(frozen=True)
 class AdapterTuning(Tuning):
     steps: int = 140
+    rate: float = 7e-4
+    preservation: float = 8.0
+    # The share of layers, from the bottom, that get no adapter and so need no backward pass.
+    untouched: float = 0.34
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.untouched >= 1:
+            raise ValueError("untouched must be below 1")
+
+    def first_layer(self, depth: int) -> int:
+        return int(self.untouched * depth)
 
 
 @dataclass(frozen=True)

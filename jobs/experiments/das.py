@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from whatyear.core.batches import in_batches
 from whatyear.core.causal.settings import Search
 from whatyear.core.errors import InputError
 from whatyear.jobs.config import AcySettings, Several
@@ -60,8 +61,7 @@ class Das(Experiment):
         )
         common = {"acy": self.acy.model_dump(), "search": asdict(search)}
         for untrained in (False, True)[: 1 + self.controls]:
-            for start in range(0, len(layers), LAYERS_PER_UNIT):
-                block = layers[start : start + LAYERS_PER_UNIT]
+            for block in in_batches(layers, LAYERS_PER_UNIT):
                 above = sum(1 - layer / depth for layer in block)
                 yield Task(
                     f"{'random model, ' * untrained}layers {block[0]}-{block[-1]}",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import model_validator
 
+from whatyear.core.batches import in_batches
 from whatyear.core.probes.settings import BASELINE_PROMPT, SYSTEM_PROMPT, YEAR, with_year
 from whatyear.core.probes.year_text import years_in
 from whatyear.jobs.config import Several, Targets, Text, YearRange, YearTemplate
@@ -47,8 +48,7 @@ class Grid(BothYears):
         targets, kind = sorted(self.targets), model.kind
         scanned = _TYPICAL_EARLY_STOP if self.stop_early else 1.0
         for prompt in self.system_prompts:
-            for start in range(0, len(targets), TARGETS_PER_UNIT):
-                block = targets[start : start + TARGETS_PER_UNIT]
+            for block in in_batches(targets, TARGETS_PER_UNIT):
                 yield self.task(
                     f"targets {block[0]}-{block[-1]}",
                     kind,

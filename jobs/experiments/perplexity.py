@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from whatyear.core.batches import in_batches
 from whatyear.core.corpus.synthetic import article
 from whatyear.core.errors import InputError
 from whatyear.jobs.config import Text
@@ -78,10 +79,7 @@ class Perplexity(Experiment):
             ]
         root = Path(self.text).expanduser().resolve()
         _layout.cache_clear()
-        titles = list(layout := _layout(root))
-        blocks = (
-            titles[at : at + ARTICLES_PER_UNIT] for at in range(0, len(titles), ARTICLES_PER_UNIT)
-        )
+        layout = _layout(root)
         return [
             {
                 "root": str(root),
@@ -89,7 +87,7 @@ class Perplexity(Experiment):
                 "months": list(layout[own[0]]),
                 "stamp": _stamp({t: layout[t] for t in own}),
             }
-            for own in blocks
+            for own in in_batches(layout, ARTICLES_PER_UNIT)
         ]
 
     def tasks(self, model: ModelFacts) -> Iterator[Task]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import model_validator
 
+from whatyear.core.batches import in_batches
 from whatyear.core.corpus.records import chat_of, texts_of
 from whatyear.core.errors import InputError
 from whatyear.core.models.shape import Shape
@@ -162,8 +163,7 @@ class Updates(BothYears):
                     parents=("source", *made),
                 )
             targets = sorted(self.clock_targets if method == "clock" else self.targets)
-            for start in range(0, len(targets) * (method in PROMPTED), _TARGETS_PER_UNIT):
-                block = targets[start : start + _TARGETS_PER_UNIT]
+            for block in in_batches(targets if method in PROMPTED else (), _TARGETS_PER_UNIT):
                 yield Task(
                     f"{method}, told {block[0]}-{block[-1]}",
                     {"step": "prompted", **judging, "method": method, "targets": block},

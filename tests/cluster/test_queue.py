@@ -1,10 +1,10 @@
 import pytest
 
 from whatyear.cluster.queue import MAX_ATTEMPTS, UnitQueue
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.outcome import Outcome
 from whatyear.jobs.plan import make_plan
 from whatyear.jobs.store import Failure, Store
+from whatyear.jobs.sweeps import load_sweep
 
 DONE = Outcome({"seconds": 1.0})
 
@@ -13,7 +13,7 @@ DONE = Outcome({"seconds": 1.0})
 def queue_of(small_grid, tiny, tmp_path):
     def make(seeds):
         models = [{"id": str(tiny("gemma3", seed)), "name": str(seed)} for seed in range(seeds)]
-        plan = make_plan(load_experiment(small_grid | {"models": models}))
+        plan = make_plan(load_sweep(small_grid | {"models": models}))
         store = Store(tmp_path)
         store.create()
         return UnitQueue(store, plan, list(plan.unit_keyed))

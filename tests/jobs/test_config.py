@@ -4,8 +4,8 @@ import pytest
 
 from whatyear import InputError
 from whatyear.jobs.documents import SHIPPED
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.registry import registry
+from whatyear.jobs.sweeps import load_sweep
 
 CLEAN = 'experiment: grid\nmodels: [a/b]\nsystem_prompts: ["It is {year} \u00e0 Paris."]\n'
 
@@ -13,7 +13,7 @@ CLEAN = 'experiment: grid\nmodels: [a/b]\nsystem_prompts: ["It is {year} \u00e0 
 def load(tmp_path, content, *overrides):
     path = tmp_path / "config.yaml"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_experiment(path, overrides)
+    return load_sweep(path, overrides)
 
 
 @pytest.mark.parametrize(
@@ -84,16 +84,16 @@ def test_bad_files_name_their_cause(tmp_path, content, cause):
 
 
 def test_overrides_change_one_key_and_keep_its_neighbours():
-    config = load_experiment("quickstart", ["targets.step=175", "acy.past=[had]", "workers=2"])
+    config = load_sweep("quickstart", ["targets.step=175", "acy.past=[had]", "workers=2"])
     assert (config.targets, config.acy.past, config.workers) == ((1900, 2075, 2250), ("had",), 2)
     with pytest.raises(InputError, match="key=value"):
-        load_experiment("quickstart", ["workers"])
+        load_sweep("quickstart", ["workers"])
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("sweeps/*.yaml")))
 def test_shipped_configs_load_and_name_known_models(name):
-    assert all(model.id.lower() in registry() for model in load_experiment(name).models)
+    assert all(model.id.lower() in registry() for model in load_sweep(name).models)
 
 
 def test_the_papers_grid_has_351_targets():
-    assert load_experiment("grid-paper").targets == tuple(range(1900, 2251))
+    assert load_sweep("grid-paper").targets == tuple(range(1900, 2251))

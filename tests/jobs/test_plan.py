@@ -6,16 +6,16 @@ import pytest
 import whatyear
 from support import real_models
 from whatyear import InputError
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.forecast import make_forecast
 from whatyear.jobs.plan import make_plan
 from whatyear.jobs.registry import registry
 from whatyear.jobs.sizing import GIB, Hardware
 from whatyear.jobs.store import Store
+from whatyear.jobs.sweeps import load_sweep
 
 
 def planned(config, *overrides, earlier=None, hardware=None):
-    return make_plan(load_experiment(config, overrides), earlier, hardware)
+    return make_plan(load_sweep(config, overrides), earlier, hardware)
 
 
 def keys(*arguments, **options):
@@ -67,7 +67,7 @@ def test_kind_comes_from_the_config_then_the_registry_then_the_template(tiny):
 
 
 def forecast(models, hardware, tmp_path, **settings):
-    experiment = load_experiment({"experiment": "grid", "models": models, **settings})
+    experiment = load_sweep({"experiment": "grid", "models": models, **settings})
     return make_forecast(experiment, Store(tmp_path), hardware)
 
 

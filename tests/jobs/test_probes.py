@@ -16,11 +16,11 @@ from whatyear import InputError
 from whatyear.core.corpus.synthetic import article
 from whatyear.core.probes.recency import judge_reply
 from whatyear.core.probes.year_after_verb import last_likely_year
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.experiments.events import Event
 from whatyear.jobs.experiments.recency import Fact
 from whatyear.jobs.models import describe_models
 from whatyear.jobs.prompt_sets import read_set
+from whatyear.jobs.sweeps import load_sweep
 
 SPAN = {"first": 1965, "last": 2010}
 
@@ -60,7 +60,7 @@ def test_cutoff_errors_leave_out_unknown_cutoffs_and_stand_beside_a_constant_gue
 
 
 def test_the_benchmark_has_13_base_models_with_sourced_cutoffs_in_six_years():
-    models = describe_models(load_experiment("cutoffs-paper").models)
+    models = describe_models(load_sweep("cutoffs-paper").models)
     assert len(models) >= 13 and len({model.cutoff.date[:4] for model in models}) >= 6
     assert all(m.kind == "base" and m.cutoff.source.startswith("https://") for m in models)
 

@@ -11,8 +11,6 @@ import whatyear
 from support import real_models
 from support.commands import assert_same_tables, events
 from whatyear import InputError
-from whatyear.jobs.experiments.grid import Grid
-from whatyear.jobs.experiments.years import Years
 from whatyear.jobs.lease import lease
 from whatyear.jobs.store import Store
 
@@ -126,9 +124,7 @@ def test_a_folder_of_other_files_is_left_alone(small_grid, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_golden_rows(tmp_path):
-    """When these rows change, raise the experiments' versions, so that old units are not reused."""
-    assert (Grid.version, Years.version) == (1, 1)
+def test_a_real_chat_models_grid(tmp_path):
     config = {"experiment": "grid", "models": real_models.SMOL_CHAT, "targets": [1900, 2100]}
     tables = whatyear.run(config | {"device": "cpu"}, out=tmp_path).tables
     columns = ["target", "acy", "hold", "dcy", "replies_with_year", "replies_naming_target"]

@@ -1,5 +1,6 @@
 """Several experiments in one config: their scorecard, their page in a browser, their exports."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -11,8 +12,8 @@ import whatyear
 from support.commands import assert_same_tables, events
 from whatyear import InputError
 from whatyear.jobs.documents import SHIPPED, read_yaml
-from whatyear.jobs.experiment import load_experiment
 from whatyear.jobs.store import Store
+from whatyear.jobs.sweeps import load_sweep
 from whatyear.reports.rules import RULES
 
 ASKED = "<img src=x onerror=\"document.title='hacked'\"></script> In"
@@ -43,7 +44,7 @@ def test_the_scorecard_is_computed_from_the_tables(study):
     assert RULES.keys() == read_yaml(SHIPPED / "findings.yaml").keys() and len(rows) == len(RULES)
     error = rows["ACY error against the cutoff"]
     assert (error["this_run"], error["verdict"], error["analogue"]) == (
-        "7.00 years, 1 models",
+        "7.00 years, n = 1",
         "differs",
         True,
     )
@@ -60,6 +61,16 @@ def test_a_rule_turns_at_its_bound(matched, agrees):
     )
     figure, verdict = RULES["sft_shifted"][1](rows)
     assert verdict == agrees and f"ACY {matched / 8:.1%}" in figure
+
+
+def test_a_mean_over_many_models_has_an_interval_and_over_few_a_range():
+    def figure(errors):
+        return RULES["perplexity_error"][1](pl.DataFrame({"error": errors}))[0]
+
+    assert figure([1, 4]) == "2.50 (range 1.00 to 4.00)"
+    mean, low, high = map(float, re.findall(r"[\d.]+", figure([0, 2] * 50)))
+    # The standard error is 0.1.
+    assert (mean, low, high) == pytest.approx((1, 0.804, 1.196), abs=0.03)
 
 
 def test_the_page_shows_the_chosen_curve_and_replies_as_text(study, require):
@@ -115,12 +126,12 @@ def test_runs_are_compared_in_one_table(study, tmp_path):
 )
 def test_a_bad_study_names_its_cause(parts, cause):
     with pytest.raises(InputError, match=cause):
-        load_experiment({"experiments": parts})
+        load_sweep({"experiments": parts})
 
 
 def test_models_that_no_part_would_use_are_refused():
     with pytest.raises(InputError, match="would go unused"):
-        load_experiment("paper-small", ["models=openai-community/gpt2-xl"])
+        load_sweep("paper-small", ["models=openai-community/gpt2-xl"])
 
 
 def test_a_run_folder_of_format_1_opens_whole(tmp_path):

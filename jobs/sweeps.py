@@ -1,31 +1,21 @@
-"""Several experiments as one sweep."""
+"""Read a config: one experiment, or a study of several."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 from pydantic import model_validator
 
 from whatyear.jobs.config import Config, ModelEntry, Some, listed
-from whatyear.jobs.documents import find_document, read_mapping
-from whatyear.jobs.experiment import Columns, Experiment, Rows, Task, load_experiment
-from whatyear.jobs.models import ModelFacts
-
-if TYPE_CHECKING:
-    from whatyear.core.models.framing import Framing
-    from whatyear.jobs.worker import Workbench
+from whatyear.jobs.documents import check, find_document, read_mapping, with_overrides
+from whatyear.jobs.experiment import Experiment, Sweep, check_experiment
 
 # How and where a sweep runs is said once, for all its parts.
 _SHARED = Config.model_fields.keys() - {"experiment", "models"}
 
 
-class Study(Experiment):
-    """It has no work of its own: plans are made from its parts."""
-
-    version: ClassVar[int] = 1
-    tables: ClassVar[Mapping[str, Columns]] = {}
-
+class Study(Sweep):
     models: Some[ModelEntry] = ()
     # By name; a config gives a list, or a mapping if two are of one kind.
     experiments: dict[str, dict[str, Any]]
@@ -53,20 +43,23 @@ class Study(Experiment):
     @cached_property
     def _parts(self) -> Mapping[str, Experiment]:
         shared = self.model_dump(include=_SHARED)
-        return {name: load_experiment(part | shared) for name, part in self.experiments.items()}
+        return {name: check_experiment(part | shared) for name, part in self.experiments.items()}
 
     def parts(self) -> Mapping[str, Experiment]:
         return self._parts
 
-    def tasks(self, model: ModelFacts) -> Iterator[Task]:
-        raise NotImplementedError
 
-    def longest_input(self, framing: "Framing") -> int:
-        raise NotImplementedError
-
-    @staticmethod
-    def compute(parameters: Mapping[str, Any], bench: "Workbench") -> Rows:
-        raise NotImplementedError
+def load_sweep(config: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Sweep:
+    """From a file, the name of a shipped config, or a mapping."""
+    if isinstance(config, Mapping):
+        document, origin = config, "config"
+    else:
+        document, origin = read_mapping(find_document(config, "sweeps")), str(config)
+    document = with_overrides(document, overrides)
+    name = document.get("experiment", "study" if "experiments" in document else None)
+    if str(name).lower() == "study":
+        return check(Study, {**document, "experiment": "study"}, origin)
+    return check_experiment(document, origin)
 
 
 def _load_parts(
@@ -85,7 +78,7 @@ def _load_parts(
             raise ValueError(f"experiments: {min(own)} belongs at the top, where it holds for all")
         if "experiments" not in item:
             inherited = {key: study[key] for key in ("models", "backend") if study.get(key)}
-            part = load_experiment({**inherited, **item})
+            part = check_experiment({**inherited, **item})
             yield str(name or part.experiment), part
         elif listing is study:
             yield from _load_parts(item, study)

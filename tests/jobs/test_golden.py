@@ -1,0 +1,64 @@
+"""When an experiment's rows change, its version must rise, so that old units are not reused.
+
+After raising it, run this file as a script to write the new rows.
+"""
+
+import json
+from pathlib import Path
+from tempfile import mkdtemp
+
+import pytest
+
+import whatyear
+from whatyear.jobs.digest import digest_of
+from whatyear.jobs.experiment import EXPERIMENTS, find_experiment
+
+GOLDEN = Path(__file__).parents[1] / "fixtures/golden.json"
+ACY = {"acy": {"first": 1980, "last": 2049}}
+BOTH = {**ACY, "dcy": {"max_tokens": 4}}
+SETTINGS = {
+    "years": BOTH,
+    "grid": {**BOTH, "targets": 2000},
+    "cutoffs": ACY,
+    "dynamics": {**BOTH, "corpora": {"base": "generated:chats-2023"}},
+    "robustness": {**ACY, "frames": "During {year} there"},
+    "events": {},
+    "recency": {"max_tokens": 3},
+    "perplexity": {"text": "generated", "max_tokens": 8},
+    "corpus": {**ACY, "corpora": {"news": "generated:news-2017"}, "sentences": "untrained"},
+    "das": {"layers": 4, "controls": False, "search": {"seeds": 1, "steps": 2, "pairs": 8}},
+    "knockouts": {**ACY, "years": "acy", "tense_prompts": 4},
+    # Training is left out: its rounding depends on the hardware.
+    "updates": {**BOTH, "methods": "prompt", "targets": 2000, "judge_on": "development"},
+}
+
+
+def fingerprint(name, folder):
+    """Of each column, the mean size of its numbers or the digest of anything else."""
+    kind, found = find_experiment(name), {}
+    config = {"experiment": name, "models": "distilbert/distilgpt2", "device": "cpu"}
+    if name == "updates":
+        text = folder / "text.jsonl"
+        text.write_text('{"text": "The fair came to the harbour in the spring."}\n')
+        config["perplexity_text"] = str(text)
+    tables = whatyear.run(config | SETTINGS[name], out=folder / "run").tables
+    for table, columns in kind.tables.items():
+        for column in (tables[table][column] for column in columns if column != "file"):
+            found[f"{table}.{column.name}"] = (
+                column.abs().mean() if column.dtype.is_float() else digest_of(column.to_list())[:8]
+            )
+    return {"version": kind.version, **found}
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_the_rows_are_those_of_this_version(name, tmp_path):
+    expected = json.loads(GOLDEN.read_text())[name]
+    assert fingerprint(name, tmp_path) == {
+        column: pytest.approx(value, rel=1e-3, abs=1e-4) if isinstance(value, float) else value
+        for column, value in expected.items()
+    }
+
+
+if __name__ == "__main__":
+    rows = {name: fingerprint(name, Path(mkdtemp())) for name in SETTINGS}
+    GOLDEN.write_text(json.dumps(rows, indent=0) + "\n")
