@@ -71,11 +71,15 @@ def both_years(axes: "Axes", x: Any, rows: pl.DataFrame, line: str = "") -> None
         # The DCY's is larger, so that it shows where the two agree.
         size = (3 if len(rows) > 50 else 5) * (1.7 if name == "dcy" else 1)
         axes.plot(x, rows[name], marker + line, color=colour, markersize=size, mew=0, label=label)
+    if not (rows["acy"].count() or rows["dcy"].count()):
+        note = "The tense never crossed,\nand no reply named a year."
+        axes.text(0.5, 0.5, note, transform=axes.transAxes, ha="center", backgroundcolor="white")
 
 
 def against_targets(rows: pl.DataFrame, x_label: str) -> "Figure":
     figure, axes = chart(x_label, "Measured year", whole_y=True)
-    axes.plot(rows["target"], rows["target"], "--", color=GREY, linewidth=1, label="exact")
+    ends = [min(rows["target"]) - 1, max(rows["target"]) + 1]
+    axes.plot(ends, ends, "--", color=GREY, linewidth=1, label="exact")
     both_years(axes, rows["target"], rows)
     legend(axes, 3)
     return figure

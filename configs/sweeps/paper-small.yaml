@@ -9,7 +9,7 @@ experiments:
   - recency-small
   - perplexity-small
   - corpus-small
-  - das-small
+  - {experiment: das, models: [openai-community/gpt2], search: {positions: [0, 1], steps: 30}}
   - knockouts-small
   - experiment: updates
     models: [HuggingFaceTB/SmolLM2-135M-Instruct]
@@ -20,5 +20,4 @@ experiments:
     sft: {examples: 128, max_tokens: 96, batch: 8, rate: 5e-4, lora_rank: 16, data_year: 2023}
     rome: {layers: [6]}
     memit: {layers: [4, 5, 6, 7, 8]}
-    adapter: {steps: 60}
-    clock: {steps: 60}
+    clock: {steps: 150}

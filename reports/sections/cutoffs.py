@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Mapping
+from textwrap import fill
 
 import polars as pl
 
@@ -8,6 +9,7 @@ from whatyear.reports.cells import MODEL, acy_text, cell, interval, out_of
 from whatyear.reports.section import Headline, Panel, Section
 
 ALL = "all"
+_NAME_WIDTH = 28
 _MODELS = {
     **MODEL,
     "Stated cutoff": cell("cutoff", missing="unknown"),
@@ -77,7 +79,7 @@ class Cutoffs(Section):
     def panels(self) -> Iterator[Panel]:
         rows = self.tables["cutoffs"].with_columns(stated=stated_year()).with_row_index()
         figure, axes = charts.chart("Year", "", fitted=True)
-        figure.set_figheight(max(2.4, 1.2 + 0.22 * len(rows)))
+        figure.set_figheight(max(2.4, 1.2 + 0.26 * len(rows)))
         axes.hlines(
             rows["index"],
             rows["estimate_low"].to_numpy(),
@@ -87,9 +89,8 @@ class Cutoffs(Section):
         axes.plot(rows["estimate"], rows["index"], "o", color=charts.ORANGE, label="estimate")
         axes.plot(rows["acy"], rows["index"], "s", color=charts.BLUE, markersize=4, label="ACY")
         axes.plot(rows["stated"], rows["index"], "|", color="black", markersize=13, label="stated")
-        axes.set_yticks(
-            rows["index"], [name.rpartition("/")[2] for name in rows["model"]], fontsize=8
-        )
+        names = [fill(name.rpartition("/")[2], _NAME_WIDTH) for name in rows["model"]]
+        axes.set_yticks(rows["index"], names, fontsize=7)
         axes.set_ylim(len(rows) - 0.5, -0.5)
-        charts.legend(axes, 3)
+        figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
         yield Panel("Cutoffs", "Measured and stated", figure)

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Mapping
+from textwrap import fill
 
 import polars as pl
 
@@ -8,6 +9,8 @@ from whatyear.reports.cells import acy_text, cell
 from whatyear.reports.section import Headline, Panel, Section
 from whatyear.reports.sections.counted import corpora_headline, totals
 
+# In characters, across the axis.
+_LABEL_ROOM = 54
 _CELLS = {
     "Last checkpoint": cell("model"),
     "Series": cell("series"),
@@ -58,7 +61,7 @@ class Dynamics(Section):
             rows = rows.with_columns(run=stage).with_columns(x=pl.col("run") + within.over("run"))
             stages = rows.unique("run", maintain_order=True)
             figure, axes = charts.chart(
-                "Stage, with its checkpoints in order", "Measured year", whole_y=True
+                "Stage, with its checkpoints in order", "Measured year", fitted=True, whole_y=True
             )
             charts.both_years(axes, rows["x"], rows, "-")
             if len(counted := stages.drop_nulls("commonest_year")):
@@ -72,7 +75,8 @@ class Dynamics(Section):
                 )
             for edge in range(1, len(stages)):
                 axes.axvline(edge, color=charts.GREY, linewidth=0.5)
-            axes.set_xticks(stages["run"] + 0.5, stages["stage"].to_list())
+            names = [fill(name, max(4, _LABEL_ROOM // len(stages))) for name in stages["stage"]]
+            axes.set_xticks(stages["run"] + 0.5, names, fontsize=8)
             axes.set_xlim(0, len(stages))
-            charts.legend(axes, 2)
+            charts.legend(axes, 3)
             yield Panel("Training dynamics", series, figure)
