@@ -1,6 +1,9 @@
 """Hold an engine against what plain forward passes in fp32 arithmetic predict."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from inspect import unwrap
 from typing import NamedTuple
 
 import torch
@@ -14,6 +17,7 @@ from whatyear.core.engine.runner import input_device
 # Far above fp32 rounding, far below what a broken mask or head does.
 FLOAT32_TOLERANCE = 5e-3
 _LIKELY_TOKENS = 8
+_SWAPPED_FOR_KERNELS = {"torch_chunk_gated_delta_rule", "causal_conv1d_fn"}
 
 
 class Reference(NamedTuple):
@@ -33,10 +37,22 @@ class Reference(NamedTuple):
         return float((errors.amax(-1).clamp(min=0) - errors.amin(-1).clamp(max=0)).max())
 
 
+@contextmanager
+def _without_kernels(model: PreTrainedModel) -> Iterator[None]:
+    """Where flash-linear-attention is installed, transformers calls it, and it has no true fp32."""
+    names = vars(sys.modules[type(model.get_decoder()).__module__])
+    usual = {name: names[name] for name in names.keys() & _SWAPPED_FOR_KERNELS}
+    names.update({name: unwrap(function) for name, function in usual.items()})
+    try:
+        yield
+    finally:
+        names.update(usual)
+
+
 @torch.inference_mode()
 def plain_reference(model: PreTrainedModel, prompts: Sequence[Tokens]) -> Reference:
     """One prompt at a time, no cache, and the model's own head."""
-    with Float32Arithmetic():
+    with Float32Arithmetic(), _without_kernels(model):
         rows = [
             model(input_ids=torch.tensor([prompt]).to(input_device(model)), use_cache=False)
             .logits[0, -1]

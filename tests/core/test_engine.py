@@ -1,10 +1,11 @@
-from functools import cache
+from functools import cache, wraps
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM, BertConfig, BertLMHeadModel
+from transformers.models.qwen3_5 import modeling_qwen3_5
 
 from support import oracle, tiny_models
 from whatyear.core.engine.fork import ForkRunner
@@ -174,6 +175,16 @@ def test_a_shortcut_that_is_silently_wrong_is_caught_at_load():
     engine = build_engine(model, SAMPLES)
     assert engine.method == "plain"
     assert_scores_are_plain(engine, model, SAMPLES[:4])
+
+
+def test_kernels_without_fp32_do_not_cost_qwen_the_tree(monkeypatch):
+    @wraps(modeling_qwen3_5.torch_chunk_gated_delta_rule)
+    def kernel(*_, **__):
+        raise AssertionError("does not support float32")
+
+    monkeypatch.setattr(modeling_qwen3_5, "torch_chunk_gated_delta_rule", kernel)
+    assert build_engine(toy("qwen3_5"), SAMPLES).method == "prefix tree"
+    assert modeling_qwen3_5.torch_chunk_gated_delta_rule is kernel
 
 
 def test_a_model_that_looks_ahead_is_refused():

@@ -10,7 +10,7 @@ def test_the_gpu_benchmark_runs_at_toy_size_with_only_torch_and_transformers():
     bare = f"import runpy, sys; sys.modules.update(dict.fromkeys({ABSENT}))"
     script = f"{bare}; runpy.run_path({str(BENCH)!r}, run_name='__main__')"
     done = subprocess.run(
-        [sys.executable, "-c", script, "--toy", "--only=olmo-2-32b"],
+        [sys.executable, "-c", script, "--toy", "--only=qwen3.5-27b"],
         capture_output=True,
         text=True,
     )
