@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import resource
 import sys
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ os.environ["POLARS_MAX_THREADS"] = "1"
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from nltk.tokenize.punkt import PunktSentenceTokenizer, PunktTokenizer
+from timing import own_peak_gib
 from xopen import xopen
 
 from support.naive_counts import naive_counts
@@ -48,7 +48,7 @@ def main() -> None:
                 splitter, start = Splitter(punkt()), time.process_time()
                 counts = count_records(read_records(plain, "plain.jsonl"), AcyProbe(), splitter)
                 speed = times * len(content) / 1e6 / (time.process_time() - start)
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+            peak = 2**10 * own_peak_gib()
             print(
                 f"  whatyear, {times:3} copies  {speed:6.1f} MB/s  {speed / naive:4.1f}x",
                 f" peak {peak:.0f} MiB",

@@ -36,8 +36,8 @@ def race(system: str, step: int, home: Path) -> None:
     )
     theirs = timed_command([sys.executable, *sys.argv, "--with-vllm", answers])
     grid = whatyear.tables(home / "run")["grid"].select("acy", "dcy")
-    print(f"{len(grid)} targets under {system!r}: {theirs[0] / ours[0]:.1f}x")
-    for name, (seconds, peak) in (("whatyear", ours), ("vLLM", theirs)):
+    print(f"{len(grid)} targets under {system!r}: {theirs.seconds / ours.seconds:.1f}x")
+    for name, (seconds, _, peak) in (("whatyear", ours), ("vLLM", theirs)):
         print(f"  {name:9}{seconds:5.0f} s, peak {peak:.1f} GiB")
     if grid.rows() != list(map(tuple, json.loads(answers.read_text()))):
         raise SystemExit("the answers differ")

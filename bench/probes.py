@@ -2,7 +2,6 @@
 process of its own."""
 
 import argparse
-import resource
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 import transformers as tf
 from sides import Harness, Transformers, Vllm, Whatyear
-from timing import GPT2, SMOL, fetched, timed
+from timing import GPT2, SMOL, fetched, own_peak_gib, timed
 
 from whatyear.core.probes.settings import SYSTEM_PROMPT, AcyProbe, with_year
 
@@ -45,7 +44,7 @@ def run_side(kind: Any, folder: Path, chat: bool, targets: int) -> Timings:
     for number, system in enumerate(SYSTEMS if targets and kind is not Harness else ()):
         years = [1900 + number + 347 * n // targets for n in range(targets)]
         replies.append(timed(partial(side.replies, [with_year(system, year) for year in years])))
-    return Timings(scans, replies, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
+    return Timings(scans, replies, own_peak_gib())
 
 
 def race(name: str, folder: Path, peers: list[Any], *, chat: bool, targets: int) -> None:

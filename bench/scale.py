@@ -58,7 +58,7 @@ def main() -> None:
             f"tables and report written, {MODELS} models": [*cli, "report", store.root],
             f"finished run again, {MODELS} models": [*cli, "run", config, "--out", store.root],
         }.items():
-            seconds, peak = timed_command(command, expected=2 * ("error" in name))
+            seconds, _, peak = timed_command(command, expected=2 * ("error" in name))
             print(f"{name:40} {seconds:6.2f} s, peak {peak:.2f} GiB")
 
 

@@ -36,7 +36,7 @@ def two_against_one(home: Path) -> None:
     for workers, cores in ((1, "0"), (2, "0,1")):
         store = Store(home / f"workers-{workers}")
         command = ["taskset", "-c", cores, sys.executable, "-m", "whatyear.cli", "run", config]
-        whole.append(timed_command([*command, f"workers={workers}", "--out", store.root])[0])
+        whole.append(timed_command([*command, f"workers={workers}", "--out", store.root]).seconds)
         working.append(working_seconds(store))
     for name, (one, two) in (("first unit to last", working), ("the whole command", whole)):
         print(f"96 targets, {name}: one worker {one:.0f} s, two {two:.0f} s, {one / two:.2f}x")

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from whatyear.core.batches import in_batches
 from whatyear.core.engine.interface import Tokens
 from whatyear.core.engine.packing import Branch, Packing, Rerun, head_of
-from whatyear.core.models.anatomy import Parts, down_projection, layers_of, parts_of
+from whatyear.core.models.anatomy import Parts, down_projection, layers_of, parts_of, skipping
 from whatyear.core.models.framing import Framing, Prompt, dated
 from whatyear.core.models.linear import matrix_of
 from whatyear.core.probes.settings import BASELINE_PROMPT, YEAR, AcyProbe
@@ -113,7 +113,8 @@ def _key_products(
     for batch in in_batches(rows, _TOKENS_A_PASS, len):
         packing = Packing(subject, batch)
         places = [place for row in packing.places for place in row[tokens]]
-        _, keys, _ = packing.record(inputs=list(downs.values()))
+        with skipping(layers_of(subject.model)[max(layers) + 1 :]):
+            _, keys, _ = packing.record(inputs=list(downs.values()))
         for layer, down in downs.items():
             own = keys[down][places].float()
             sums[layer] = (own.T @ own).add_(sums.get(layer, 0))
@@ -133,7 +134,8 @@ def edit(
     update: Update = {}
     for done, index in enumerate(order):
         down, parts = down_projection(subject.model, layers[index]), parts_of(layers[index])
-        seen = [_observe(subject, group, down, parts.mlp, layers[order[-1]]) for group in groups]
+        with skipping(layers[order[-1] + 1 :]):
+            seen = [_observe(subject, each, down, parts.mlp, layers[order[-1]]) for each in groups]
         keys, outputs, streams = (torch.cat(each) for each in zip(*seen, strict=True))
         share = (wanted - streams) / (len(order) - done)
         change = _before_norm(parts, outputs, share.to(outputs))

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import whatyear
-from support.commands import wait_for, whatyear_command
+from support.commands import events, wait_for, whatyear_command
 from support.offline_wandb import leet, offline_runs, summaries
 from whatyear import InputError
 from whatyear.jobs.lease import is_held, lease
@@ -69,6 +69,18 @@ def test_wandb_holds_the_stores_figures(tracked):
     [archive] = [artifact for artifact in artifacts if artifact.get("type") == "results"]
     files = {file["path"]: file["local_path"] for file in archive["manifest"]["contents"]}
     assert all(pl.read_parquet(files[f"{name}.parquet"]).equals(tables[name]) for name in tables)
+
+
+def test_a_training_curve_arrives_as_it_was_logged(planted, tmp_path):
+    config = {"experiment": "das", "device": "cpu", "wandb": {"project": "tests"}}
+    config |= {"models": [{"id": str(planted / "stage1-step400"), "name": "toy"}]}
+    config |= {"layers": 1, "controls": False, "search": {"steps": 3, "seeds": 1, "positions": [0]}}
+    store = Store(whatyear.run(config, out=tmp_path).folder)
+    wait_for(lambda: not followers(store))
+    name = "training/toy, layers 1-1, layer 1"
+    losses = [event["values"]["layer 1"] for event in events(store, "curve")]
+    summary = summaries(store)[0][1]
+    assert len(losses) == 3 and (summary["step"], summary[name]) == (2, losses[-1])
 
 
 def test_the_workspace_view_charts_what_is_logged(tracked):
