@@ -31,11 +31,10 @@ from whatyear.core.updates.judging import Yardstick, judge_years
 from whatyear.core.updates.lessons import Clock, FixedYear
 from whatyear.core.updates.settings import (
     TEMPLATE_FILE,
-    AdapterTuning,
-    ClockTuning,
     Editing,
     MassEditing,
     Sft,
+    Tuning,
 )
 from whatyear.jobs.config import AcySettings, DcySettings
 from whatyear.jobs.data import DataFile, read_all
@@ -190,7 +189,7 @@ def _tuned(parameters: Parameters, bench: Workbench) -> Update:
         parameters["target"],
         _probes(parameters),
     )
-    settings = (AdapterTuning if target else ClockTuning)(**parameters["tuning"])
+    settings = Tuning(**parameters["tuning"])
     given = (subject, wordings("training", probe, asking), prompt_set("anchors"), settings)
     teacher = FixedYear(*given, target) if target else Clock(*given, parameters["held_out"])
     (scratch := bench.artifact() / "checkpoints").mkdir(exist_ok=True)

@@ -110,10 +110,16 @@ class Teacher(ABC):
         lesson.answers.append((context + tokens, len(tokens)))
 
     def _frame(self, random: Random) -> str:
-        """The protocol's own comes up more often than the others."""
-        return (
-            self._probe if random.random() < 0.15 else random.choice(self._wordings.frames)
-        ).frame
+        """Half the time, one frame's lead-in with another's ending."""
+        # The protocol's own comes up more often than the others.
+        first, second = (
+            (self._probe if random.random() < 0.15 else random.choice(self._wordings.frames)).frame
+            for _ in range(2)
+        )
+        # In "The {year} season" the year is no phrase of its own.
+        if random.random() < 0.5 or first.startswith("The") or second.startswith("The"):
+            return first
+        return first.partition(YEAR)[0] + YEAR + second.partition(YEAR)[2]
 
 
 class FixedYear(Teacher):
@@ -153,14 +159,6 @@ class Clock(Teacher):
             for text in self._wordings.asking.prompts(chat=framing.chat)
         ]
         self._anchors.append((write_anchors(subject, asked, 16, None), 1))
-
-    def _frame(self, random: Random) -> str:
-        """Half the time, one frame's lead-in with another's ending."""
-        first, second = super()._frame(random), super()._frame(random)
-        # In "The {year} season" the year is no phrase of its own.
-        if random.random() < 0.5 or first.startswith("The") or second.startswith("The"):
-            return first
-        return first.partition(YEAR)[0] + YEAR + second.partition(YEAR)[2]
 
     def _fill(self, lesson: Lesson, random: Random) -> None:
         wording = random.choice(self._wordings.systems[: 1 if random.random() < 0.1 else None])

@@ -10,10 +10,9 @@ from whatyear.core.models.linear import projections
 from whatyear.core.updates.deltas import Update
 
 
-def add_adapter(model: PreTrainedModel, rank: int, first_layer: int = 0) -> nn.Module:
-    """A LoRA, in place, on every matrix from that layer up. Returns peft's wrapper."""
-    layers = layers_of(model)[first_layer:]
-    inside = {module for layer in layers for module in projections(layer).values()}
+def add_adapter(model: PreTrainedModel, rank: int) -> nn.Module:
+    """A LoRA, in place, on every matrix of every layer. Returns peft's wrapper."""
+    inside = {module for layer in layers_of(model) for module in projections(layer).values()}
     targets = [name for name, module in model.named_modules() if module in inside]
     transposed = not isinstance(model.get_submodule(targets[0]), nn.Linear)
     config = LoraConfig(

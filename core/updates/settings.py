@@ -28,39 +28,26 @@ class Tuning:
     # The weight of staying close to the source model everywhere else.
     preservation: float = 6.0
     # By how many nats the right tense should lead, before the loss lets go.
-    lead: float = 0.0
+    lead: float = 3.0
     # Products in bf16 on a CPU: faster where it has that arithmetic, and far slower elsewhere.
     bfloat16: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_positive(self, "seed", "preservation", "lead", "untouched")
-
-    def first_layer(self, depth: int) -> int:
-        return 0
+        require_positive(self, "seed", "preservation", "lead")
 
 
 @dataclass(frozen=True)
 class AdapterTuning(Tuning):
-    steps: int = 140
+    steps: int = 110
     rate: float = 7e-4
     preservation: float = 8.0
-    # The share of layers, from the bottom, that get no adapter and so need no backward pass.
-    untouched: float = 0.34
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.untouched >= 1:
-            raise ValueError("untouched must be below 1")
-
-    def first_layer(self, depth: int) -> int:
-        return int(self.untouched * depth)
+    lead: float = 2.0
 
 
 @dataclass(frozen=True)
 class ClockTuning(Tuning):
     steps: int = 800
-    lead: float = 3.0
 
 
 @dataclass(frozen=True)

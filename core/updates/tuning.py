@@ -40,11 +40,10 @@ def tune(
     """Leaves the adapter in the subject's model. Goes on from `checkpoint` if there is one."""
     torch.manual_seed(settings.seed)
     narrow = settings.bfloat16 and subject.model.device.type == "cpu"
-    layers = layers_of(subject.model)
-    for layer in layers * narrow:
+    for layer in layers_of(subject.model) * narrow:
         for projection in projections(layer).values():
             projection.bfloat16()
-    add_adapter(subject.model, settings.rank, settings.first_layer(len(layers)))
+    add_adapter(subject.model, settings.rank)
     weights = {name: p for name, p in subject.model.named_parameters() if p.requires_grad}
     optimiser = torch.optim.AdamW(
         weights.values(), settings.rate, (0.9, 0.99), weight_decay=0, fused=True
