@@ -46,7 +46,7 @@ def _layout(root: Path) -> Layout:
     if len(months) < 2 or not whole:
         raise InputError(
             f"{root} needs two or more months, and an article in all of them, "
-            "as YYYY-MM/<Title>-<revid>.txt"
+            "as YYYY-MM/<Title>-<revid>.txt; `whatyear wikispan` fetches such a folder"
         )
     return whole
 
