@@ -3,7 +3,8 @@
 The rule's state is never formed. Unrolled, it is the sum over a node's ancestors s of
 decay(s) key(s) write(s)', where write(t) = rate(t) (value(t) - what that sum gives for key(t)).
 So a node leaves a key and a write, as under attention it leaves a key and a value. The writes of
-a block solve one triangular system, once those of the blocks above it are known.
+a block solve one triangular system, given those of the blocks above it. Blocks are solved together
+in waves, each of which settles the nodes one block further down.
 """
 
 from contextlib import AbstractContextManager
@@ -22,15 +23,18 @@ from whatyear.core.models.anatomy import with_forwards
 
 
 class _Wave(NamedTuple):
-    """Blocks that wait for none of each other."""
-
     blocks: Tensor
     fetches: Tensor
-    mask: Tensor
-    own_columns: Tensor
-    # Without the padding that ends the last block.
-    nodes: Tensor
     slots: Tensor
+
+
+class _Layout(NamedTuple):
+    fetches: Tensor
+    # The same, as terms and as factors.
+    mask: Tensor
+    visible: Tensor
+    own_columns: Tensor
+    waves: list[_Wave]
 
 
 def tree_delta_on(mixers: list[nn.Module], tree: TreePass) -> AbstractContextManager[None]:
@@ -96,63 +100,67 @@ def _delta_rule(
     log_decays: Tensor,
 ) -> Tensor:
     """All are [node, head, ...]; several value heads share a key head."""
-    all_keys = tree.hold((mixer, "keys"), keys)
-    # Zero until solved, so that a block's own writes drop out of what it fetches.
-    all_writes = tree.hold((mixer, "writes"), torch.zeros_like(values, dtype=keys.dtype))
-    since_root, all_since_root = _since_root(mixer, tree, log_decays)
-    # Keys and queries read the state alike: [block, head, key or query, node, dimension].
-    readers = tree.in_blocks(torch.stack([keys.float(), queries], 2)).permute(0, 2, 3, 1, 4)
-    output = torch.empty_like(values)
-    values, rates = (tree.in_blocks(each).transpose(1, 2) for each in (values, rates[..., None]))
-    for wave in tree.once(_waves, values.device):
-        gaps = (
-            since_root[wave.blocks, ..., None] - fetched(all_since_root, wave.fetches)[:, :, None]
-        )
-        decays = (gaps.float() + wave.mask).exp()
-        scores = readers[wave.blocks].flatten(2, 3) @ fetched(all_keys, wave.fetches).float().mT
-        scores = scores.unflatten(2, (1, 2, -1)) * decays.unflatten(1, (keys.shape[1], -1, 1))
-        scores = scores.flatten(3, 4).flatten(1, 2)
-        recalled, read = (scores @ fetched(all_writes, wave.fetches).float()).chunk(2, 2)
-        within = scores.gather(-1, wave.own_columns.expand(*scores.shape[:3], -1)).chunk(2, 2)
-        rate = rates[wave.blocks]
-        writes = torch.linalg.solve_triangular(
-            rate * within[0],
-            rate * (values[wave.blocks] - recalled),
-            upper=False,
-            unitriangular=True,
-        )
-        read = read + within[1].tril() @ writes
-        read, writes = (t.transpose(1, 2).flatten(0, 1)[: len(wave.nodes)] for t in (read, writes))
-        all_writes.index_copy_(0, wave.slots, writes.to(all_writes.dtype))
-        output.index_copy_(0, wave.nodes, read)
-    return output
+    layout = tree.once(_layout, values.device)
+    decays = _decays(mixer, tree, layout, log_decays).unflatten(1, (keys.shape[1], -1))
+    earlier_keys = fetched(tree.hold((mixer, "keys"), keys), layout.fetches).float().mT
+    # How much of each fetched write a key, and a query, get back: [block, head, node, column].
+    recalling, reading = (
+        ((_by_head(tree, each.float()) @ earlier_keys)[:, :, None] * decays).flatten(1, 2)
+        for each in (keys, queries)
+    )
+    rates = _by_head(tree, rates[..., None])
+    recalling = rates * recalling
+    own = layout.own_columns.expand(*recalling.shape[:3], -1)
+    identity = torch.eye(tree.block, device=values.device)
+    within = torch.linalg.solve_triangular(
+        recalling.gather(-1, own), identity, upper=False, unitriangular=True
+    )
+    # A block's writes are `alone`, less `corrections` times the writes of other blocks.
+    alone = within @ (rates * _by_head(tree, values))
+    corrections = within @ recalling.scatter(-1, own, 0.0)
+
+    writes = tree.hold((mixer, "writes"), torch.zeros_like(values, dtype=keys.dtype))
+    for blocks, fetches, slots in layout.waves:
+        solved = alone[blocks] - corrections[blocks] @ fetched(writes, fetches).float()
+        writes.index_copy_(0, slots, _by_node(solved, len(slots)).to(writes.dtype))
+    return _by_node(reading @ fetched(writes, layout.fetches).float(), len(values))
 
 
-def _since_root(mixer: nn.Module, tree: TreePass, log_decays: Tensor) -> tuple[Tensor, Tensor]:
-    """The summed log-decays, as [block, head, node] and as [slot, head]. They are in float64,
-    because only small differences of these large sums matter."""
-    fetches, visible = tree.once(_visible, log_decays.device)
-    sums = fetched(tree.hold((mixer, "decays"), log_decays.double()), fetches) @ visible.mT
-    by_node = sums.mT.flatten(0, 1)[: len(log_decays)]
-    return sums, tree.hold((mixer, "decays since the root"), by_node)
+def _decays(mixer: nn.Module, tree: TreePass, layout: _Layout, log_decays: Tensor) -> Tensor:
+    """[block, head, node, column]: what is left at a node of each ancestor's write, else 0."""
+    # In float64, because only small differences of these large sums matter.
+    steps = fetched(tree.hold((mixer, "decays"), log_decays.double()), layout.fetches)
+    since_root = steps @ layout.visible.mT
+    held = tree.hold((mixer, "decays since the root"), _by_node(since_root, len(log_decays)))
+    gaps = since_root[..., None] - fetched(held, layout.fetches)[:, :, None]
+    return (gaps.float() + layout.mask).exp()
 
 
-def _visible(tree: TreePass, device: torch.device) -> tuple[Tensor, Tensor]:
-    return torch.from_numpy(tree.fetches).to(device), tree.mask().exp().to(device, torch.float64)
+def _by_head(tree: TreePass, values: Tensor) -> Tensor:
+    return tree.in_blocks(values).transpose(1, 2)
 
 
-def _waves(tree: TreePass, device: torch.device) -> list[_Wave]:
-    # The wave after which each slot's write is known.
-    known, turns = np.zeros(tree.slots.max() + 1, np.int64), np.zeros(len(tree.fetches), np.int64)
-    for block, fetches in enumerate(tree.fetches):
-        turns[block] = known[fetches].max() + 1
-        known[tree.slots[block * tree.block :][: tree.block]] = turns[block]
-    mask, own_columns, waves = tree.mask()[:, None], tree.own_columns()[:, None, None], []
+def _by_node(values: Tensor, count: int) -> Tensor:
+    return values.transpose(1, 2).flatten(0, 1)[:count]
+
+
+def _layout(tree: TreePass, device: torch.device) -> _Layout:
+    on_device = partial(torch.as_tensor, device=device)
+    block_of = np.full(tree.slots.max() + 1, -1)
+    block_of[tree.slots] = own_blocks = np.arange(len(tree.slots)) // tree.block
+    # A node's write is right after as many waves as there are blocks on the way down to it.
+    entering = np.diff(block_of[tree.ancestors], prepend=-1) != 0
+    turns = entering.cumsum(axis=1)[np.arange(len(tree.depths)), tree.depths]
+    waves = []
     for turn in np.unique(turns):
-        blocks = np.flatnonzero(turns == turn)
-        nodes = (blocks[:, None] * tree.block + np.arange(tree.block)).flatten()
-        nodes = nodes[nodes < len(tree.slots)]
-        parts = (blocks, tree.fetches[blocks], mask[blocks], own_columns[blocks])
-        places = (nodes, tree.slots[nodes])
-        waves.append(_Wave(*(torch.as_tensor(part, device=device) for part in (*parts, *places))))
-    return waves
+        blocks = np.unique(own_blocks[turns == turn])
+        parts = (blocks, tree.fetches[blocks], tree.slots[np.isin(own_blocks, blocks)])
+        waves.append(_Wave(*map(on_device, parts)))
+    mask, own_columns = on_device(tree.mask()), on_device(tree.own_columns())
+    return _Layout(
+        on_device(tree.fetches),
+        mask[:, None],
+        mask.exp().double(),
+        own_columns[:, None, None],
+        waves,
+    )
