@@ -9,7 +9,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import torch
-from timing import GPT2, SMOL, fetched, timed
+from timing import GPT2, SMOL, fetched, own_peak_gib, timed
 from transformers import AutoModelForCausalLM
 
 from support import hooked, with_pyvene
@@ -39,6 +39,7 @@ def show(work: str, peer: str, theirs: float, ours: float, agreement: str, agree
     print(
         f"{work}: {peer} {theirs:.1f} s, whatyear {ours:.1f} s, {theirs / ours:.1f}x; {agreement}"
     )
+    print(f"  peak of both so far: {own_peak_gib():.1f} GiB")
     if not agrees:
         raise SystemExit("the answers differ")
 
