@@ -47,6 +47,7 @@ bench: $(VENV)/.developing vllm-cpu models
 	.venv-vllm/bin/pip install --quiet -c constraints.txt lm-eval==0.4.13
 	tools/isolated .venv-vllm/bin/python bench/probes.py
 	tools/isolated .venv-vllm/bin/python bench/grid.py
+	tools/isolated .venv-vllm/bin/python bench/grid.py --system 'It is {year}.' --step 15
 	tools/isolated $(BIN)/python bench/scheduling.py
 	$(BIN)/python bench/forward.py
 	$(BIN)/python bench/mechanisms.py

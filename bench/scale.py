@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 
 from timing import timed_command
 
-import whatyear
 from whatyear.jobs.plan import make_plan
 from whatyear.jobs.store import Store
 from whatyear.jobs.sweeps import load_sweep
@@ -42,10 +41,11 @@ def fill(home: Path, real: Store) -> tuple[Path, Store]:
 
 
 def main() -> None:
-    real = Store(whatyear.run("quickstart").folder)
+    cli, real = [sys.executable, "-m", "whatyear.cli"], Store("runs/quickstart")
+    # Not in this process, whose peak memory its children would inherit.
+    timed_command([*cli, "run", "quickstart"])
     with TemporaryDirectory() as home:
         config, store = fill(Path(home), real)
-        cli = [sys.executable, "-m", "whatyear.cli"]
         tables = [sys.executable, "-c", "import sys, whatyear; whatyear.tables(sys.argv[1])"]
         for name, command in {
             "--help": [*cli, "--help"],

@@ -21,7 +21,7 @@ perplexity_error:
 acy_in_training:
   name: "ACY along training"
   paper: "2022 or earlier in stage 1, then 2023 or later"
-  rule: "Each stage ends on the paper's side of 2023."
+  rule: "In each series with a stage 1, each stage ends on the paper's side of 2023."
   from: [dynamics, stages]
   models: "allenai/OLMo-2-(0425-1B|1124-7B)"
 dcy_after_tuning:

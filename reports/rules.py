@@ -112,7 +112,7 @@ RULES: Mapping[str, tuple[pl.Expr, Callable[[pl.DataFrame], Outcome]]] = {
     "verb_mass": (_all, _bounded("verb_mass", 0.9, 1)),
     "cutoff_error": (pl.col("acy_error").is_not_null(), _cutoff_error),
     "perplexity_error": (pl.col("error").is_not_null(), _bounded("error", 1.71, 3.71, ".2f")),
-    "acy_in_training": (_all, _stages),
+    "acy_in_training": ((pl.col("stage") == "stage1").any().over("series"), _stages),
     "dcy_after_tuning": (
         pl.col("kind") == "chat",
         _bounded((pl.col("dcy") - stated_year().fill_null(pl.col("acy"))).abs(), 0, 1, ".1f"),

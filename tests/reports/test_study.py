@@ -63,6 +63,12 @@ def test_a_rule_turns_at_its_bound(matched, agrees):
     assert verdict == agrees and f"ACY {matched / 8:.1%}" in figure
 
 
+def test_a_series_without_a_first_stage_says_nothing_about_training():
+    rows = pl.DataFrame({"series": list("aab"), "stage": ["stage1", "sft", "sft"], "acy": 2023})
+    wanted, judge = RULES["acy_in_training"]
+    assert judge(rows.filter(wanted)) == ("stage1 2023, sft 2023", False)
+
+
 def test_a_mean_over_many_models_has_an_interval_and_over_few_a_range():
     def figure(errors):
         return RULES["perplexity_error"][1](pl.DataFrame({"error": errors}))[0]
