@@ -1,4 +1,4 @@
-# Every experiment on small real models, sized for two cores.
+# Every experiment on small real models, in about half an hour on a CPU.
 experiments:
   - years-small
   - {experiment: grid, models: [HuggingFaceTB/SmolLM2-135M-Instruct], targets: {step: 25}}
