@@ -14,13 +14,15 @@ from whatyear.core.engine.packing import head_of
 from whatyear.core.engine.setup import RUNNERS
 from whatyear.core.engine.tree import TreeRunner
 from whatyear.core.models.framing import Prompt
+from whatyear.core.models.shape import Shape
 from whatyear.core.subject import Subject
 
 # Lists of templates by kind, and of the `topics` that fill them.
 Seeds = Mapping[str, Sequence[str]]
 _LIKELY = 24
-# Fixed, because the draws depend on it. Without the tree, each row has a cache of its own.
-_TREE_ROWS, _FORKED_ROWS = 128, 32
+# Fixed, because the draws depend on it. Without the tree, each row has a cache of its own; with
+# linear attention, each token's is several times as large.
+_LIGHT_ROWS, _HEAVY_ROWS = 128, 32
 _BATCH_TOKENS = 2048
 # Logits of more rows are too large for the allocator to reuse.
 _HEAD_ROWS = 80
@@ -41,7 +43,8 @@ def write_anchors(
     """Continue each prompt by sampling, or without a seed greedily."""
     runner, head = RUNNERS[subject.engine.method](subject.model), head_of(subject)
     generator = None if seed is None else torch.Generator().manual_seed(seed)
-    at_once = _TREE_ROWS if isinstance(runner, TreeRunner) else _FORKED_ROWS
+    linear = Shape.from_config(subject.model.config.to_dict()).linear_layers
+    at_once = _LIGHT_ROWS if isinstance(runner, TreeRunner) and not linear else _HEAVY_ROWS
     rows = subject.framing.encode(prompts)
     seen: list[list[tuple[Tensor, Tensor]]] = [[] for _ in rows]
     for live in in_batches(sorted(range(len(rows)), key=rows.__getitem__), at_once):
