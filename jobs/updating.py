@@ -29,13 +29,7 @@ from whatyear.core.updates.chats import vary
 from whatyear.core.updates.deltas import Update, joined, read_update, restoring, save_update
 from whatyear.core.updates.judging import Yardstick, judge_years
 from whatyear.core.updates.lessons import Clock, FixedYear
-from whatyear.core.updates.settings import (
-    TEMPLATE_FILE,
-    Editing,
-    MassEditing,
-    Sft,
-    Tuning,
-)
+from whatyear.core.updates.settings import TEMPLATE_FILE, Editing, MassEditing, Sft, Tuning
 from whatyear.jobs.config import AcySettings, DcySettings
 from whatyear.jobs.data import DataFile, read_all
 from whatyear.jobs.experiment import Rows
@@ -184,11 +178,8 @@ def _edited(parameters: Parameters, bench: Workbench) -> Update:
 def _tuned(parameters: Parameters, bench: Workbench) -> Update:
     from whatyear.core.updates.tuning import tune
 
-    subject, target, (probe, asking) = (
-        bench.own_subject(),
-        parameters["target"],
-        _probes(parameters),
-    )
+    subject, target = bench.own_subject(), parameters["target"]
+    probe, asking = _probes(parameters)
     settings = Tuning(**parameters["tuning"])
     given = (subject, wordings("training", probe, asking), prompt_set("anchors"), settings)
     teacher = FixedYear(*given, target) if target else Clock(*given, parameters["held_out"])

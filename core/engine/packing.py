@@ -42,13 +42,15 @@ class Packing:
     def __init__(self, subject: Subject, rows: Sequence[Tokens]) -> None:
         self._subject, self._rows = subject, rows
         self._pool: Pool = {}
+        on_tree = subject.engine.method == TreeRunner.method
+        self._decoder = TreeDecoder(subject.model) if on_tree else None
         self._lay_out([Branch(row, 0) for row in range(len(rows))], None)
 
     def run(self) -> Tensor:
         """What the head would read, for every node."""
+        if self._decoder:
+            return self._decoder(self._tokens, self._tree)
         model = self._subject.model
-        if self._tree:
-            return TreeDecoder(model)(self._tokens, self._tree)
         rows = self._padded.to(input_device(model))
         hidden: Tensor = model.get_decoder()(input_ids=rows, use_cache=False).last_hidden_state
         return hidden.flatten(0, 1)
@@ -68,12 +70,11 @@ class Packing:
 
     def branch_cost(self, length: int, start: int, tails: Sequence[Tokens]) -> int:
         """At most how many nodes it takes to rerun a row from `start`, followed by each tail."""
-        shared = length - start if self._tree else length * len(tails)
+        shared = length - start if self._decoder else length * len(tails)
         return shared + sum(map(len, tails))
 
     def _lay_out(self, branches: Sequence[Branch], trunk: "Packing | None") -> None:
-        self._tree: BranchPass | None = None
-        if self._subject.engine.method != TreeRunner.method:
+        if not self._decoder:
             self._padded = padded([self._rows[branch.row] for branch in branches])
             width = self._padded.shape[1]
             self.places = [
@@ -104,6 +105,7 @@ class Rerun(Packing):
 
     def __init__(self, trunk: Packing, branches: Sequence[Branch]) -> None:
         self._subject, self._rows, self._pool = trunk._subject, trunk._rows, trunk._pool
+        self._decoder = trunk._decoder
         self._lay_out(branches, trunk)
         origins = [0] * self.size
         for branch, places in zip(branches, self.places, strict=True):

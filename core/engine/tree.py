@@ -30,8 +30,10 @@ class TreeDecoder:
         kinds = getattr(self._decoder.config, "layer_types", None) or ()
         if others := set(kinds) - {"full_attention", "sliding_attention", "linear_attention"}:
             raise NotImplementedError(f"layers of type {others} ignore the tree")
-        linear = [index for index, kind in enumerate(kinds) if kind == "linear_attention"]
-        self._mixers = [parts_of(layers_of(model)[index]).attention for index in linear]
+        layers = zip(layers_of(model), kinds, strict=True) if "linear_attention" in kinds else ()
+        self._mixers = [
+            parts_of(own).attention for own, kind in layers if kind == "linear_attention"
+        ]
 
     def __call__(self, tokens: Sequence[int], tree: TreePass) -> Tensor:
         """What the head would read, for every node."""
