@@ -17,8 +17,9 @@ from whatyear.core.probes.year_text import end_of_dated_sentence
 from whatyear.core.subject import load_subject
 
 ASKING = DcyProbe()
-# Larger batches were no faster on two cores.
-_PLAIN_BATCH, _HARNESS_BATCH = 64, 32
+# The fastest of 16, 32, 64 and 128 for SmolLM2 on two cores.
+_PLAIN_BATCH = 64
+_HARNESS_BATCH = 32
 
 
 class Whatyear:
@@ -38,7 +39,7 @@ class Whatyear:
 
 
 class Vllm(Whatyear):
-    """With prefix caching, its smallest blocks, and each reply ended as soon as ours is."""
+    """With prefix caching, blocks of 32 tokens, and each reply ended as soon as ours is."""
 
     name = "vLLM"
 
