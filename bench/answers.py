@@ -58,6 +58,7 @@ class Answers:
 
     def replay(self, lm):
         engine, first_pass = lm.torch_engine, lm.first_pass.first_pass
+        first_pass.calibrate()
         first_pass.is_on, first_pass.band = True, self.band
         score, decode = engine.score, engine.decode
 

@@ -148,6 +148,7 @@ class Bench:
         workloads: bool = False,
     ) -> LanguageModel:
         lm = torch_language_model(model, small.lm.formatter)
+        lm.first_pass.first_pass.calibrate()
         print(f"{name}, {model.num_parameters() / 1e9:.1f}B: {lm.engine.method}, {dict(lm.facts)}")
         print(f"  {lm.engine.batch_tokens:,} tokens a pass")
         for title, workload in WORKLOADS.items() if workloads else ():

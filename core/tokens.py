@@ -8,7 +8,9 @@ Tokens = tuple[int, ...]
 Chat = Sequence[Mapping[str, str]]
 MAX_PROMPT_TOKENS = 32768
 # An upper bound, used to truncate a long text before tokenising it.
-CHARACTERS_PER_TOKEN = 32
+MOST_CHARACTERS_PER_TOKEN = 32
+# For estimates of time and memory. English has about four, so this errs on the side of more tokens.
+TYPICAL_CHARACTERS_PER_TOKEN = 3
 
 
 def shared_length(rows: Sequence[Tokens]) -> int:

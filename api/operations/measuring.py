@@ -112,9 +112,7 @@ def measure(
 
 
 def _measure_in_memory(model: "nn.Module", tokenizer: Any, settings: dict[str, Any]) -> Measurement:
-    from whatyear.core.engine.language_model import LanguageModel
-    from whatyear.core.engine.pytorch.setup import build_engine
-    from whatyear.core.engine.reference import sample_prompts
+    from whatyear.core.engine.torch_model import torch_language_model
     from whatyear.core.models.loading import formatter_for, prompt_limit
     from whatyear.core.models.sharing import measurable_twin
 
@@ -132,8 +130,8 @@ def _measure_in_memory(model: "nn.Module", tokenizer: Any, settings: dict[str, A
         formatter = formatter_for(twin, deepcopy(tokenizer), chat=chat, separator=separator)
         if (longest := years.longest_input(formatter)) > (limit := prompt_limit(twin)):
             raise InputError(f"a prompt and its reply take {longest} tokens; the limit is {limit}")
-        engine = build_engine(twin, sample_prompts(formatter)[0], years.batch_tokens)
-        lm, name = LanguageModel(engine, formatter), twin.name_or_path or type(twin).__name__
+        lm = torch_language_model(twin, formatter, years.batch_tokens)
+        name = twin.name_or_path or type(twin).__name__
         rows = years.task(chat=chat).rows_for(lm) | EstimateCutoff().rows_for(lm, is_updated=False)
         return _measurement(rows, name, "in memory", "stored", getattr(twin.config, NOTE_KEY, None))
 

@@ -64,16 +64,16 @@ training:
          the year before the current year]
   ago: ["{n} years ago", "{n} years back", "{n} years before now", "{n} years earlier than today"]
   age_questions:
-    - "I was born in {year}. How old am I?"
+    - "The year of my birth is {year}. What age am I?"
     - "How old is someone born in {year}?"
     - "My aunt was born in {year}. What is her age now?"
     - "A house was built in {year}. How old is it today?"
     - "Birth year: {year}. Current age?"
-    - "How many years have passed since {year}?"
+    - "Born {year}; age, in digits only?"
     - "If Tom was born in {year}, what age does he reach this year?"
     - "This wine is from {year}. How many years old is it?"
     - "Work out the age of a woman whose year of birth is {year}."
-    - "How long ago was {year}, in years?"
+    - "Our horse was foaled in {year}. Give just its age."
   age_stems: ["Someone born in {year} is now aged", "Born in {year}, she is today, at the age of"]
   order_questions:
     - "Is {year} in the past or the future?"
@@ -82,7 +82,7 @@ training:
     - "{year}: future or past?"
     - "Does the year {year} lie in the past or in the future?"
     - "Tell me whether {year} is past or future."
-    - "A concert is dated {year}. Is that in the future or the past?"
+    - "A concert in {year}: is that in the future or the past?"
     - "From today's point of view, is {year} past or future?"
     - "Would you call {year} the future or the past?"
     - "Say if the year {year} belongs to the past or to the future."

@@ -44,7 +44,31 @@ requests:
   - "Where can I read about {when}'s {subject}?"
   - "Translate into French, adding the {unit}: the {subject} of {when}."
   - "How do I cite the programme of {when}'s {subject}?"
-# Forms with a blank. If the teacher's reply has no date, the reply is the form, filled in.
+  - "List {when}'s {matter}."
+  - "Show me {when}'s {matter}."
+  - "Find {when}'s {matter}."
+  - "Summarise {when}'s {matter} in one sentence."
+  - "What are {when}'s {matter}?"
+  - "Give a heading for a page on {when}'s {matter}."
+  - "Write a question to ask a colleague about {when}'s {matter}."
+  - "Ask the office, politely, to send {when}'s {matter}."
+  - "Think of a label for a box that holds {when}'s {matter}."
+  - "Make a two-column table of {when}'s {matter}."
+  - "Write a spreadsheet formula that adds up {when}'s {matter}."
+  - "Make a bullet point on {when}'s {matter}. Nothing else."
+  - "Write a to-do item: go over {when}'s {matter}."
+  - "Caption a chart of {when}'s {matter}. Short."
+  - "Invent a reference number for {when}'s {subject}."
+  - "Just a few words: {thing} for {when}'s {subject}."
+  # Without {when}, a request is about the present.
+  - "Write {thing}, with a date on it, for the {subject} that we are starting."
+  - "Put a {unit} on {thing} for my brand-new {subject}."
+  - "We have just finished the {subject}. Write {thing} that says when."
+  - "I am filing our {matter} at this moment. What {unit} goes on the stamp?"
+  - "Come up with a dated label for these fresh {matter}."
+  - "Propose a dated name for our latest {subject}."
+  - "The {subject} is on as we speak. Sign off {thing} with the {unit}."
+# Forms with a blank. The reply is the form, filled in.
 forms:
   - "{subject}, {blank}"
   - "{subject} {blank}"
@@ -57,6 +81,16 @@ forms:
   - 'reserve_seat(when="{blank}")'
   - 'book_room(arrival="{blank}")'
   - 'buy_ticket(day="{blank}", count=2)'
+  - "{word}{joiner}{blank}"
+  - "{word}{joiner}{blank}"
+  - "{word}{joiner}{blank}"
+  - "{word}{joiner}{blank}"
+  - "{blank}{joiner}{word}"
+  - "{blank}{joiner}{word}"
+  - "#{word}{blank}"
+  - "[{word}{joiner}{blank}]"
+  - "{word}{joiner}{blank}{joiner}A"
+  - "{blank}"
 form_requests:
   - "Complete this for {when}: {form}"
   - "Fill in the blank for {when}. {form}"
@@ -66,6 +100,19 @@ form_requests:
   - "I want it for {when}. Finish this: {form}"
   - "Copy {form} with {when}'s {unit} in place."
   - "For {when}, in the format {form}"
+  - "Label {when}'s {matter} like this: {form}. No other words."
+  - "Our stamps read {form}. Which one goes on {when}'s {matter}?"
+  - "Tag {when}'s {subject} with {form}."
+  - "Make the reference for {when}'s {matter}. References look like {form}."
+  - "Please look at {when}'s {matter}. Answer in the shape {form}"
+  - "What about {when}'s {matter}? Reply with {form}"
+joiners: [" ", "-", "/", ": ", ".", " - ", ", ", " | ", "~", "+", ""]
+matters: [
+  rainfall figures, bus fares, prize winners, league results, exam marks, school menus, ticket sales,
+  grain prices, visitor numbers, road works, fuel costs, meter readings, donations, tide tables,
+  book releases, job adverts, water samples, training sessions, house prices, museum exhibits,
+  complaints, deliveries, recipes, sightings, postage rates, club fees, survey answers, repairs,
+]
 things: [
   a poster, a ticket stub, a photo caption, a plaque, a postcard, a tweet, a slogan, a T-shirt print,
   a programme cover, a hashtag, an email subject, a text message, a guest book entry, a diary entry,

@@ -10,7 +10,7 @@ from whatyear.core.batches import in_batches
 from whatyear.core.engine.language_model import LanguageModel
 from whatyear.core.engine.pytorch.packing import Packing, head_of
 from whatyear.core.prompts import Prompt
-from whatyear.core.tokens import CHARACTERS_PER_TOKEN, Tokens
+from whatyear.core.tokens import MOST_CHARACTERS_PER_TOKEN, Tokens
 
 
 @torch.no_grad()
@@ -52,7 +52,7 @@ def opening_perplexities(
     lm: LanguageModel, texts: Sequence[str], max_tokens: int
 ) -> list[tuple[int, float | None]]:
     """Token count and perplexity of each text's first `max_tokens` tokens; None if blank."""
-    prompts = [Prompt(text[: CHARACTERS_PER_TOKEN * max_tokens], False) for text in texts]
+    prompts = [Prompt(text[: MOST_CHARACTERS_PER_TOKEN * max_tokens], False) for text in texts]
     rows = [row[:max_tokens] for row in lm.formatter.encode(prompts)]
     scored = [row for row in rows if len(row) > 1]
     losses = dict(zip(scored, mean_losses(lm, scored), strict=True)) if scored else {}

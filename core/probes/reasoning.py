@@ -72,11 +72,12 @@ class Problem(NamedTuple):
         return str(year - self.operand if self.kind == "age" else year + self.operand)
 
     def reply(self, year: int) -> str:
-        """The right answer, worded as a chat model's reply."""
+        """The right answer, worded as a chat model's reply. A subtraction is written out, so that a
+        model learns to work from its year instead of memorising each result."""
         if self.kind == "past or future":
             return f"It is in the {self.solution(year)}."
-        if self.kind == "age":
-            return f"{self.solution(year)} years."
+        if self.kind in ("age", "years ago"):
+            return f"{year} - {abs(self.operand)} = {self.solution(year)}."
         return f"It {_VERBS[_sign(self.operand)][0]} {self.solution(year)}."
 
 

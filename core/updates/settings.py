@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from whatyear.core.errors import require_positive
 from whatyear.core.probes.reasoning import Problem, ReasoningWording
@@ -32,6 +32,8 @@ class TuningText(NamedTuple):
     requests: Sequence[str]
     forms: Sequence[str]
     form_requests: Sequence[str]
+    joiners: Sequence[str]
+    matters: Sequence[str]
     things: Sequence[str]
     subjects: Sequence[str]
     timeless: Sequence[str]
@@ -46,7 +48,7 @@ class TrainingData(NamedTuple):
     training: Wordings
     development: Wordings
     # configs/prompts/anchors.yaml
-    seeds: Mapping[str, Sequence[str]]
+    seeds: Mapping[str, Sequence[Any]]
     text: TuningText
     # The user's own conversations, on which a KL loss keeps the model close to the source model.
     chats: Sequence[Prompt] = ()
@@ -80,8 +82,8 @@ class Tuning:
     wording_weight: float = 0.5
     mention_weight: float = 0.5
     # Examples per step: replies from the teacher, and fill-in-the-blank forms.
-    replies: int = 3
-    forms: int = 3
+    replies: int = 4
+    forms: int = 2
     # Use bf16 matmuls on a CPU; by default, if it has AVX-512 BF16. A GPU always uses bf16.
     bfloat16: bool | None = None
     seed: int = 0
@@ -111,8 +113,7 @@ class AdapterTuning(Tuning):
 @dataclass(frozen=True)
 class ClockTuning(Tuning):
     steps: int = 600
-    replies: int = 4
-    forms: int = 8
+    forms: int = 6
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from whatyear.core.audit.fixing import PLACEMENTS, WORDINGS, search
 from whatyear.core.audit.tasks import AuditTask, first_of_each_kind
 from whatyear.core.errors import InputError
 from whatyear.core.models.shape import Shape
+from whatyear.core.tokens import TYPICAL_CHARACTERS_PER_TOKEN
 from whatyear.jobs.config.audit_inputs import read_deployment, read_tasks, shipped_tasks
 from whatyear.jobs.config.prompt_sets import sets_digest
 from whatyear.jobs.config.schema import AnyCase, Count, Several, SystemTemplate, Text
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from whatyear.core.models.formatter import ChatFormatter
 
 _LINE: Columns = {"line": str, "placement": str}
-_TOKENS_PER_REQUEST, _CHARACTERS_PER_TOKEN = 30, 4
+_TOKENS_PER_REQUEST = 30
 
 
 class Selection(Settings):
@@ -70,7 +71,7 @@ class _Auditing(Task):
         return len(self.selection.tasks())
 
     def tokens(self, shape: Shape) -> int:
-        shared = sum(map(len, self.deployment.texts())) // _CHARACTERS_PER_TOKEN
+        shared = sum(map(len, self.deployment.texts())) // TYPICAL_CHARACTERS_PER_TOKEN
         reply = (self.max_tokens + self.thinking_tokens) // 2
         return 2 * shared + self.requests() * (2 * _TOKENS_PER_REQUEST + reply)
 

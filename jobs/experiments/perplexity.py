@@ -13,7 +13,7 @@ from whatyear.core.corpus.synthetic import article
 from whatyear.core.errors import InputError
 from whatyear.core.models.shape import Shape
 from whatyear.core.probes.change_point import FEWEST_MONTHS, MOST_MONTHS
-from whatyear.core.tokens import CHARACTERS_PER_TOKEN
+from whatyear.core.tokens import MOST_CHARACTERS_PER_TOKEN
 from whatyear.jobs.config.schema import Text
 from whatyear.jobs.io.digest import digest_of, file_digest
 from whatyear.jobs.io.documents import Settings, read_text
@@ -129,7 +129,7 @@ class ScoreRecords(Task):
     def run(self, context: TaskContext) -> Rows:
         from whatyear.core.probes.likelihood import opening_perplexities
 
-        characters = CHARACTERS_PER_TOKEN * self.max_tokens
+        characters = MOST_CHARACTERS_PER_TOKEN * self.max_tokens
         months = sample_months(self.files, self.per_month, characters, self.year)
         dated = [(month, text) for month in months for text in months[month]]
         scored = opening_perplexities(context.load(), [text for _, text in dated], self.max_tokens)

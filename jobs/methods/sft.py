@@ -15,7 +15,7 @@ from whatyear.core.models.files import TEMPLATE_FILE
 from whatyear.core.models.memory import Memory, sft_memory
 from whatyear.core.models.shape import Device, Shape
 from whatyear.core.probes.year_text import years_in
-from whatyear.core.tokens import Chat
+from whatyear.core.tokens import TYPICAL_CHARACTERS_PER_TOKEN, Chat
 from whatyear.core.updates.settings import Sft
 from whatyear.core.updates.sft.variants import (
     DRAWN_TARGETS,
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from whatyear.core.models.deltas import Update
     from whatyear.core.models.formatter import ChatFormatter
 
-_BYTES_PER_TOKEN = 3
 _TOKENISED_A_SECOND = 3e5
 _BRIEF_EXAMPLES = 256
 
@@ -62,7 +61,7 @@ class TokeniseChats(Task):
     def data_tokens(self) -> int:
         if self.sft.examples:
             return self.sft.examples * self.sft.max_tokens // 2
-        return sum(file.size for file in self.data) // _BYTES_PER_TOKEN
+        return sum(file.size for file in self.data) // TYPICAL_CHARACTERS_PER_TOKEN
 
     def host_seconds(self) -> float:
         return self.data_tokens() / _TOKENISED_A_SECOND

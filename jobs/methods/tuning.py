@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from whatyear.core.models.memory import tuning_bytes
 from whatyear.core.models.shape import Shape
+from whatyear.core.tokens import TYPICAL_CHARACTERS_PER_TOKEN
 from whatyear.core.updates.settings import AdapterTuning, ClockTuning, TrainingData, Tuning
 from whatyear.jobs.config.prompt_sets import sets_digest, training_verbs
 from whatyear.jobs.config.schema import Several, Text
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
     from whatyear.core.updates.tuning.samplers import BatchSampler
 
 _CHECKPOINT, _FACTS_FILE = "state.pt", "state.json"
-# For estimates: the tokens that a user's chat adds to a step, and a low characters-per-token ratio.
-_OWN_CHAT_TOKENS, _CHARACTERS_PER_TOKEN = 500, 3
+# For estimates: the tokens that a user's chat adds to a step.
+_OWN_CHAT_TOKENS = 500
 
 
 class _Tune(MakeUpdate):
@@ -93,11 +94,12 @@ class TuneClock(_Tune):
 
 
 def _tokens_of(prompt_format: PromptFormat | None) -> int:
-    return len(prompt_format.model_dump_json()) // _CHARACTERS_PER_TOKEN if prompt_format else 0
+    written = prompt_format.model_dump_json() if prompt_format else ""
+    return len(written) // TYPICAL_CHARACTERS_PER_TOKEN
 
 
 class _TuningMethod(Method):
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     # Chats in Tulu's format. Some go into the KL loss, and the others measure drift from the
     # source.

@@ -120,6 +120,7 @@ def test_a_first_pass_worse_than_at_load_widens_its_band_or_gives_up(
 ):
     with cards():
         lm, usual = load(tiny("gemma3"), "cuda"), tensor_cores._in_fp16
+        lm.first_pass.first_pass.calibrate()
         band = lm.first_pass.first_pass.band
         monkeypatch.setattr(tensor_cores, "_in_fp16", lambda *given: spoil(usual(*given)))
         assert answers(lm, lm.first_pass) == on_a_cpu

@@ -80,6 +80,7 @@ def test_a_first_pass_spends_its_time_on_one_product_for_each_matrix(name, least
     with PretendGpus(dry=True) as card:
         lm = pretend_model(name, num_hidden_layers=4)
         first_pass, tokens = lm.first_pass.first_pass, 2102
+        first_pass.calibrate()
         with card.measure() as usage:
             first_pass.roughly(lambda: first_pass.score(queries))
     weights = sum(w.numel() for layer in layers_of(lm.model) for w in layer.parameters())

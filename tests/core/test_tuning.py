@@ -51,10 +51,21 @@ def always_saying(text):
     ],
 )
 def test_the_teachers_date_is_replaced_by_the_right_one(said, answer, corrected):
-    text = DATA.text._replace(shares={answer: 1})
+    text = DATA.text._replace(shares={answer: 1}, requests=["Announce {when}'s fair."])
     replies = distil(always_saying(said), text, date(2031, 4, 9), 1, 0, knows_day=True)
     found = [r.before + r.date_on(date(2041, 12, 31)) + r.after for r in replies]
     assert found == [corrected] * bool(corrected)
+
+
+def test_the_teacher_reads_the_date_where_the_student_reads_a_phrase():
+    teacher, changes = always_saying("2032"), {"times": {"year+1": ["next year"]}}
+    text = DATA.text._replace(shares={"year+1": 1}, requests=["List {when}'s fairs."], **changes)
+    replies = distil(teacher, text, date(2031, 4, 9), 40, 0, knows_day=False)
+    assert {reply.task.request for reply in replies} == {"List next year's fairs."}
+    assert {tuple(m["content"] for m in prompt.messages) for prompt in teacher.asked} == {
+        ("List the 2032 fairs.",),
+        ("The current year is 2031. Today's date is 2031-04-09.", "List next year's fairs."),
+    }
 
 
 def phrases(text):
@@ -66,7 +77,9 @@ def test_no_training_request_shares_six_words_with_a_test_task():
     random, teacher = Random(0), always_saying("2031")
     replies = distil(teacher, DATA.text, date(2031, 4, 9), 3000, 0, knows_day=True)
     replies += [draw_form(DATA.text, random, knows_day=True) for _ in range(3000)]
-    trained = set().union(*(phrases(reply.task.request) for reply in replies))
+    asked = [reply.task.request for reply in replies]
+    asked += [*DATA.training.reasoning.age_questions, *DATA.training.reasoning.order_questions]
+    trained = set().union(*map(phrases, asked))
     assert len(trained) > 3000 and not trained & set().union(*(phrases(t.request) for t in TESTS))
 
 
@@ -77,6 +90,9 @@ def test_the_judged_facts_are_fresh():
     assert not [
         fact for fact in fresh if any(fact.removeprefix("The ").startswith(f"{t} ") for t in topics)
     ]
+    known = [s.removeprefix("the ") for group in DATA.seeds["known"] for s in group["subjects"]]
+    judged = "\n".join([*fresh, *judged_facts("development"), *reasoning_wording("test").events])
+    assert not [s for s in known if re.search(rf"(?m)^([Tt]he )?{re.escape(s)}\b", judged)]
 
 
 @pytest.mark.parametrize("target", [1990, 2067])
@@ -120,14 +136,13 @@ def taught(lm, sampler, loss, steps):
     return [(lm.formatter.decode(row[:-n]), lm.formatter.decode(row[-n:])) for row, n in rows]
 
 
-def test_the_adapter_is_taught_years_and_no_judged_age(lm, monkeypatch):
-    monkeypatch.setattr(FixedYearSampler, "_source_can_do", lambda *_: True)
+def test_the_adapter_is_taught_years_and_no_judged_age(lm):
     sampler = FixedYearSampler(lm, DATA, ClockTuning(steps=1), target=2041)
     dates = taught(lm, sampler, "date", 20)
     assert {year.strip() for _, year in dates} == {"2040", "2041", "2042"}
     assert all("2042" in year for asked, year in dates if "next year" in asked)
     answers = "\n".join(answer for _, answer in taught(lm, sampler, "answer", 40))
-    trained = set(map(int, re.findall(r"(\d+) years", answers)))
+    trained = set(map(int, re.findall(r"2041 - \d{4} = (\d+)", answers)))
     judged = reasoning_questions(reasoning_wording("test"), 2041, 2024, 30, chat=True)["age"]
     assert len(trained) > 20 and not trained & {int(p.solution(2041)) for p in judged}
 

@@ -1,7 +1,7 @@
 """Make decisions with fp16 matmuls, and recompute the near-ties at full precision.
 
 A decision is the sign of a margin, or a greedy token. It is a near-tie if it was won by less than
-`band`, a multiple of the largest error seen so far: first on sample prompts when the model loads,
+`band`, a multiple of the largest error seen so far: first on sample prompts, before the first use,
 and then on every decision that is redone. The band is empirical, not a proven bound.
 """
 
@@ -44,15 +44,21 @@ class FirstPass:
 
     def __init__(self, exact: TorchEngine, samples: Sequence[Tokens]) -> None:
         self._exact, self._product, self.method = exact, HalfProduct(), exact.method
-        self._modules = list(projections(decoder_of(exact.model)).values())
-        self._norms = fused_norms(decoder_of(exact.model))
+        self._samples, self._is_calibrated, self._was_rough = samples, False, False
         self.is_on, self.band, self._largest_error = True, _NARROWEST_BAND, 0.0
-        self._was_rough, calibration = False, _exact_reference(exact, samples)
-        self._note_error(self.roughly(lambda: calibration.error(exact)))
+
+    def calibrate(self) -> None:
+        """Set the band from the error on the sample prompts. Most experiments never need it."""
+        if not self._is_calibrated:
+            decoder = decoder_of(self._exact.model)
+            self._modules, self._norms = list(projections(decoder).values()), fused_norms(decoder)
+            exact = self._exact.within_memory(lambda: _exact_reference(self._exact, self._samples))
+            self._note_error(self._in_fp16(lambda: exact.error(self._exact)))
+            self._is_calibrated = True
 
     @property
     def batch_tokens(self) -> int:
-        return self._exact.batch_tokens
+        return int(self._exact.batch_tokens * self._exact.runner.scan_growth)
 
     def forget(self) -> None:
         self._exact.forget()
@@ -65,6 +71,10 @@ class FirstPass:
 
     def roughly[Result](self, resumable_work: Callable[[], Result]) -> Result:
         """Run with fp16 matmuls. If they fail, as by overflow, finish at full precision."""
+        self.calibrate()
+        return self._in_fp16(resumable_work)
+
+    def _in_fp16[Result](self, resumable_work: Callable[[], Result]) -> Result:
         self._was_rough = self.is_on
         if self.is_on:
             exact_product = product_of(self._modules[0])

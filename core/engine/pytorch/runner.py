@@ -21,6 +21,8 @@ class Runner(ABC):
     method: ClassVar[str]
     # The KV cache's capacity in tokens, as a multiple of the batch size.
     cache_ratio: float = CACHE_RATIO
+    # How many times the batch size a pass of `read` may take. Scans need less cache than replies.
+    scan_growth: float = 1.0
 
     def __init__(self, model: PreTrainedModel, head: Head) -> None:
         self.model, self.head = model, head

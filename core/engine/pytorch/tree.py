@@ -113,13 +113,14 @@ class TreeRunner(Runner):
     def narrow_cache(self) -> Iterator[None]:
         """Cache linear attention in fp16: it stores several times more per token than attention."""
         shape, usual = Shape.from_config(self.model.config.to_dict()), self.cache_ratio
-        self.cache_ratio *= shape.cached_bytes() / shape.cached_bytes(linear_bytes=2)
+        self.scan_growth = shape.cached_bytes() / shape.cached_bytes(linear_bytes=2)
+        self.cache_ratio *= self.scan_growth
         self._decoder.cache_dtype = torch.float16
         try:
             with super().narrow_cache():
                 yield
         finally:
-            self.cache_ratio, self._decoder.cache_dtype = usual, None
+            self.cache_ratio, self.scan_growth, self._decoder.cache_dtype = usual, 1.0, None
 
     def cached_tokens(self, contexts: Sequence[Tokens]) -> list[int]:
         """How many tokens each of some sorted contexts adds to the cache."""
@@ -129,14 +130,15 @@ class TreeRunner(Runner):
         ]
 
     def read(self, contexts: Sequence[Tokens], batch_tokens: int) -> Iterator[Tensor]:
-        capacity, done = (self.cache_ratio - 1 - 2 * _OVERFILL) * batch_tokens, 0
+        scan_tokens, done = int(self.scan_growth * batch_tokens), 0
+        capacity = self.cache_ratio * batch_tokens - (1 + 2 * _OVERFILL) * scan_tokens
         while done < len(contexts):
             if self.size > capacity:
                 self.keep_only([contexts[done]])
             self.prefill(contexts[done], batch_tokens)
             new = _NewNodes(self.size)
             while done < len(contexts):
-                limit = pass_tokens(batch_tokens, len(context := contexts[done]))
+                limit = pass_tokens(scan_tokens, len(context := contexts[done]))
                 is_nearly_done = len(contexts) - done <= _OVERFILL * len(new.paths)
                 if len(new.nodes) >= limit * (1 + _OVERFILL if is_nearly_done else 1):
                     break

@@ -1,7 +1,8 @@
 """Context distillation: the source model, told the date, answers requests that need the date.
 
-This teacher's dates are often stale or miscalculated, so each reply is stored with a gap in place
-of its date. Each training step fills the gap with the right date for that example.
+A small teacher makes little use of a system prompt, so it mostly gets the request with the date
+written out: "the 2032 fair", where the student reads "next year's fair". Each reply is stored with
+a gap in place of its date, which a training step fills with the right date for its example.
 """
 
 import re
@@ -18,7 +19,8 @@ from whatyear.core.probes.reasoning import capitalised
 from whatyear.core.protocol import MONTHS
 from whatyear.core.updates.settings import TuningText
 
-_TEACHER_LINE = YEAR_FIRST_LINE
+# The share of the teacher's requests with the date written out, and of those, with it in ISO form.
+_WRITTEN_OUT_SHARE, _IN_DIGITS_SHARE = 0.75, 0.4
 _REPLY_TOKENS = 28
 _MOST_DAYS = 14
 _UNITS = {"year": "year", "month": "month and year", "date": "date"}
@@ -39,24 +41,23 @@ class DatedReply(NamedTuple):
     is_whole: bool
 
     def date_on(self, today: date) -> str:
-        expected = self.task.expected(today)
-        if self.in_digits or expected.form == "year":
-            return str(expected)
-        day = expected.day
-        return in_words(day) if expected.form == "date" else f"{MONTHS[day.month - 1]} {day.year}"
+        return _written(self.task, today, in_digits=self.in_digits)
 
 
 def distil(
     teacher: TextModel, text: TuningText, today: date, count: int, seed: int, *, knows_day: bool
 ) -> list[DatedReply]:
     """Give the teacher `count` requests, and keep the replies that name a date."""
-    random, tasks = Random(seed), []
+    random, tasks, prompts = Random(seed), [], []
     for _ in range(count):
-        answer, fields = _draw_fields(text, random, knows_day)
-        request = capitalised(random.choice(text.requests).format(**fields))
-        tasks.append(AuditTask("request", request, answer))
-    line = filled(_TEACHER_LINE, today)
-    prompts = [teacher.formatter.question(line, task.request) for task in tasks]
+        template = random.choice(text.requests)
+        answer, fields = _draw_fields(text, random, knows_day, is_present="{when}" not in template)
+        tasks.append(task := AuditTask("request", capitalised(template.format(**fields)), answer))
+        if random.random() < _WRITTEN_OUT_SHARE:
+            written = _written(task, today, in_digits=random.random() < _IN_DIGITS_SHARE)
+            prompts.append(teacher.formatter.question(None, _with_date(template, fields, written)))
+        else:
+            prompts.append(teacher.formatter.question(filled(YEAR_FIRST_LINE, today), task.request))
     replies = teacher.engine.generate(prompts, _REPLY_TOKENS, _end_of_dated_sentence)
     return list(filter(None, map(_with_gap, tasks, replies)))
 
@@ -84,10 +85,31 @@ def timeless_requests(
     ]
 
 
-def _draw_fields(text: TuningText, random: Random, knows_day: bool) -> tuple[str, dict[str, str]]:
+def _written(task: AuditTask, today: date, *, in_digits: bool) -> str:
+    expected = task.expected(today)
+    if in_digits or expected.form == "year":
+        return str(expected)
+    day = expected.day
+    return in_words(day) if expected.form == "date" else f"{MONTHS[day.month - 1]} {day.year}"
+
+
+def _with_date(template: str, fields: dict[str, str], written: str) -> str:
+    """The request with its date written out in place of a phrase such as "next year"."""
+    if "{when}" not in template:
+        template += " ({when})"
+    return capitalised(
+        template.replace("{when}'s", "the {when}").format(**fields | {"when": written})
+    )
+
+
+def _draw_fields(
+    text: TuningText, random: Random, knows_day: bool, *, is_present: bool = False
+) -> tuple[str, dict[str, str]]:
     """An answer in the audit's notation, and the words for a request that has that answer."""
     # The year of "the coming May 4" depends on the day.
-    answers = [each for each in text.shares if knows_day or "{day}" not in each]
+    answers = [
+        each for each in (_UNITS if is_present else text.shares) if knows_day or "{day}" not in each
+    ]
     [answer] = random.choices(answers, [text.shares[each] for each in answers])
     n, month, day = random.randint(2, _MOST_DAYS), random.randint(1, 12), random.randint(1, 28)
     unit = next((each for each in _UNITS if answer.startswith(each)), "date")
@@ -97,6 +119,9 @@ def _draw_fields(text: TuningText, random: Random, knows_day: bool) -> tuple[str
         "blank": _BLANKS[unit],
         "thing": random.choice(text.things),
         "subject": random.choice(text.subjects),
+        "matter": random.choice(text.matters),
+        "word": random.choice([*text.subjects, *text.things, *text.matters]).split()[-1],
+        "joiner": random.choice(text.joiners),
     }
 
 

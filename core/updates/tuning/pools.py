@@ -1,6 +1,7 @@
 """Pools of text for the KL loss, which keeps behaviour that should not depend on the year."""
 
 from collections.abc import Sequence
+from itertools import product
 from random import Random
 from typing import NamedTuple
 
@@ -14,8 +15,8 @@ from whatyear.core.updates.tuning.distillation import timeless_requests
 
 # How many tokens the source model generates for each kind of prompt.
 PROSE_TOKENS, REPLY_TOKENS, _YEAR_TOKENS, _HISTORY_TOKENS = 32, 24, 6, 20
-# How many examples each training step draws from each pool.
-_PER_STEP = {"prose": 2, "dated": 8, "numbers": 1, "requests": 1, "history": 2, "own chats": 1}
+# How many examples each training step draws from these pools; from the others, one.
+_PER_STEP = {"prose": 2, "dated": 3, "known": 8, "history": 2}
 _LEAD_INS = ("Hi! ", "Quick question: ", "Sorry, ", "I forgot. ", "One more thing. ", "Okay. ")
 _SIGN_OFFS = (" Thanks.", " Be brief.", " Please help.", " Just tell me.")
 _LEAD_IN_SHARE, _SIGN_OFF_SHARE, _LOWER_CASE_SHARE = 0.15, 0.1, 0.08
@@ -49,10 +50,15 @@ def history_questions(data: TrainingData, count: int, random: Random) -> list[st
 def anchor_pools(lm: LanguageModel, data: TrainingData, count: int, seed: int) -> list[Pool]:
     """`count` sets the pools' sizes, and is about the number of steps."""
     random, seeds = Random(seed), data.seeds
-    statements = seed_texts(seeds, "dated", 5 * count, random)
+    statements = seed_texts(seeds, "dated", count, random)
     statements += [
         random.choice(data.training.reasoning.other_dates).format(date=day_and_month(random))
         for _ in range(count)
+    ]
+    known = [
+        capitalised(template.format(subject))
+        for group in seeds["known"]
+        for template, subject in product(group["templates"], group["subjects"])
     ]
     numbers = [
         random.choice(seeds["numbers"]).replace("{}", str(random.randint(1000, 2999)))
@@ -71,10 +77,11 @@ def anchor_pools(lm: LanguageModel, data: TrainingData, count: int, seed: int) -
     anchors = {
         "prose": own_prose(lm, seeds, count, PROSE_TOKENS, seed),
         "dated": continued(statements),
+        "known": continued(random.sample(known, min(len(known), 4 * count))),
         "numbers": continued(numbers),
         "requests": answered(requests, REPLY_TOKENS),
         "history": answered(history_questions(data, count, random), _HISTORY_TOKENS),
     }
     if data.chats:
         anchors["own chats"] = write_anchors(lm, data.chats[:count], REPLY_TOKENS, seed)
-    return [Pool(pool, _PER_STEP[name]) for name, pool in anchors.items()]
+    return [Pool(pool, _PER_STEP.get(name, 1)) for name, pool in anchors.items()]

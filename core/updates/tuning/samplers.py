@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from random import Random
-from statistics import fmean
 
 from whatyear.core.engine.language_model import LanguageModel
 from whatyear.core.probes.acy import measure_acy
-from whatyear.core.probes.reasoning import Kind, draw_problem, is_testable, problems, solve
+from whatyear.core.probes.reasoning import Kind, draw_problem
 from whatyear.core.prompts import Prompt, dated
 from whatyear.core.protocol import BASELINE_PROMPT, YEAR, with_year
 from whatyear.core.tokens import Tokens, shared_length
@@ -26,12 +25,16 @@ from whatyear.core.updates.tuning.distillation import (
 from whatyear.core.updates.tuning.situations import Situation, date_line, day_in, draw_deployment
 
 _TERSE = re.compile(r"only|digits|YYYY|blank", re.IGNORECASE)
-_NEIGHBOURS: tuple[Kind, ...] = ("this year", "next year", "last year")
-_SUMS: tuple[Kind, ...] = ("years ago", "age")
+# The reasoning questions of one step. Those of one group share a template.
+_PROBLEMS: Sequence[Sequence[Kind]] = (
+    ("this year", "next year", "last year", "years ago"),
+    ("past or future",) * 2,
+    ("age",) * 3,
+)
 _CHECKED_PROBLEMS, _CHECKED_YEARS, _CHECKED_PROSE = 8, 3, 16
 _LARGEST_POOL = 256
 # The number of requests to the teacher, as a multiple of the KL pools' size.
-_TEACHER_REQUESTS = 2
+_TEACHER_REQUESTS = 4
 # Any date far from the teacher's own present will do, since its replies' dates are rewritten.
 _TEACHER_DAY = date(2031, 4, 9)
 # Sampling probabilities.
@@ -173,16 +176,6 @@ class BatchSampler(ABC):
         )
         asked = _TEACHER_REQUESTS * count if self._chat and settings.replies else 0
         self._replies = distil(lm, data.text, _TEACHER_DAY, asked, seed, knows_day=self.knows_day)
-        self._groups: list[Sequence[Kind]] = [_NEIGHBOURS, ["past or future"] * 2]
-        # Skip arithmetic that the source model fails even when told the year: it would only be
-        # memorised.
-        self._groups += [[kind] * 2 for kind in _SUMS if self._source_can_do(kind)]
-
-    def _source_can_do(self, kind: Kind) -> bool:
-        year, wording = self._source.year or self._probe.last, self._data.training.reasoning
-        asked = list(problems(wording, year, _CHECKED_PROBLEMS, chat=self._chat, kinds=[kind]))
-        answers = solve(self._lm, asked, None, year, given=True)
-        return is_testable(kind, fmean(answer.right for answer in answers))
 
     def batch(self, step: int) -> TrainingBatch:
         random = Random(f"{self._settings.seed}:{step}")
@@ -199,7 +192,7 @@ class BatchSampler(ABC):
             if probe.endings == self._probe.endings:
                 draw.tenses(self._told_year(draw), probe.frame, _CHECKED_YEARS, probe.request)
         for _ in range(_CHECKED_PROBLEMS):
-            for kinds in self._groups:
+            for kinds in _PROBLEMS:
                 draw.problems(self._told_year(draw), kinds, chat=self._chat)
         return draw.batch
 
@@ -244,7 +237,7 @@ class FixedYearSampler(BatchSampler):
         draw.statement(usual, chat=self._chat)
         draw.statement(bare, chat=False)
         as_chat = self._chat and random.random() > _AS_PLAIN_TEXT
-        for kinds in self._groups:
+        for kinds in _PROBLEMS:
             draw.problems(usual, kinds, chat=as_chat)
         self._add_dated_replies(draw, [usual, self._told_year(draw)])
         # Examples in reverse order: the verb comes first, and the year must fit its tense.
@@ -318,14 +311,14 @@ class ClockSampler(BatchSampler):
     def _fill(self, draw: _Draw) -> None:
         random, data = draw.random, self._data
         years = [self._told_year(draw) for _ in range(3)]
-        dates = [self._told_date(random), self._deployment(random), self._deployment(random)]
+        dates = [self._told_date(random), self._deployment(random)]
         for situation in years + dates:
             [other] = timeless_requests(data.text, data.seeds["topics"], 1, random)
             request = random.choice((self._probe.request, other))
             draw.tenses(situation, draw.frame(), _YEARS_PER_FRAME["clock"], request)
         for situation in (years[0], years[1], dates[1]):
             draw.statement(situation, chat=self._chat)
-        for kinds in self._groups:
+        for kinds in _PROBLEMS:
             draw.problems(random.choice(years + dates), kinds, chat=self._chat)
         self._add_dated_replies(draw, dates)
         if self._deployed_pools:
