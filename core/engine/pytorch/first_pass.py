@@ -167,7 +167,15 @@ class FirstPassEngine(LocalEngine):
         self.first_pass = first_pass
 
     def roughly(self, resumable_work: Callable[[], None]) -> None:
-        self.first_pass.roughly(resumable_work)
+        def with_larger_scans() -> None:
+            self.batch_tokens = self.first_pass.batch_tokens
+            resumable_work()
+
+        usual = self.batch_tokens
+        try:
+            self.first_pass.roughly(with_larger_scans)
+        finally:
+            self.batch_tokens = usual
 
     def settle(self, leads: Sequence[float], redo: Redo, *, audit: bool = True) -> None:
         self.first_pass.settle(leads, redo, _AUDITED if audit else 0)
