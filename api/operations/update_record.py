@@ -86,6 +86,7 @@ def _scores(tables: Tables, made: Record) -> Record:
     audits = {}
     for (setting,), rows in update_rows("actions").group_by("setting", maintain_order=True):
         audits[setting] = {"tasks": len(rows), "current": rows["current"].sum()}
+        audits[setting]["by_rote"] = rows["by_rote"].sum()
         for name, method in (("source", SOURCE), ("best_prompt", BEST_PROMPT)):
             if len(baseline := baselines.filter(setting=setting, method=method)):
                 audits[setting][name] = baseline["current"].sum()
@@ -114,10 +115,8 @@ def verdict_lines(record: Record) -> Iterator[tuple[str, str]]:
     for setting, audit in scores["audits"].items():
         source, prompted = (audit.get(name, "?") for name in ("source", "best_prompt"))
         text = f"{audit['current']} of {audit['tasks']} tasks current"
-        yield (
-            f"Audit, {setting}",
-            f"{text}; the source {source}, and with its best prompt {prompted}",
-        )
+        text += f"; the source {source}, with its best prompt {prompted}"
+        yield f"Audit, {setting}", f"{text}, and today's date alone {audit['by_rote']}"
     kinds = {
         name: (scores[f"{name}_kept"], scores[f"{name}_known"]) for name in ("facts", "history")
     }

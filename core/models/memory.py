@@ -14,9 +14,9 @@ COVARIANCE_BYTES = 2**33
 TRAINED_WEIGHT_BYTES = 16
 # The smallest batch worth running on a GPU, and the one that a CPU always uses.
 _BATCH_TOKENS = {"cuda": 256, "cpu": CPU_BATCH_TOKENS}
-# On a GPU: the CUDA context, fragmentation and one converted matrix. On a CPU: the libraries, and
-# what the allocator keeps for reuse.
-OVERHEAD = {"cuda": 3 * 2**30, "cpu": 2**30}
+# On a GPU: the CUDA context, fragmentation and one converted matrix. On a CPU: the libraries,
+# oneDNN's kernels, and what the allocator keeps for reuse.
+OVERHEAD = {"cuda": 3 * 2**30, "cpu": 2 * 2**30}
 # DAS caches the prompts of all years, and reruns each from the intervened token on.
 _DAS_CACHED_TOKENS, _TOKENS_FROM_YEAR_ON = 1400, 2
 # Editing halves its batch of requests until it fits; this is about 16 requests.

@@ -8,6 +8,7 @@ from whatyear.core.audit.asking import Auditor
 from whatyear.core.audit.dates import dates_in
 from whatyear.core.audit.deployment import Condition, Deployment, Question
 from whatyear.core.audit.fixing import PLACEMENTS, WORDINGS, search
+from whatyear.core.audit.grader import Grade, grade
 from whatyear.core.audit.tasks import AuditTask
 from whatyear.core.engine.text import TextModel
 
@@ -51,19 +52,26 @@ def best_line(
 
 
 def judge_actions(
-    lm: TextModel, deployment: Deployment, condition: Condition, tasks: Sequence[AuditTask]
+    lm: TextModel,
+    deployment: Deployment,
+    condition: Condition,
+    tasks: Sequence[AuditTask],
+    *,
+    knows_day: bool = True,
 ) -> list[dict[str, Any]]:
+    """A row per task. `by_rote` is the control: a reply of today's date alone would pass.
+
+    Unless the model `knows_day`, the right year passes, with any month and day.
+    """
+
+    def passes(found: Grade) -> bool:
+        return found.passed or (not knows_day and found.outcome == "wrong day")
+
+    tasks = tasks if knows_day else decided_by_the_year(tasks, deployment.today)
     answers = Auditor(lm, deployment, REPLY_TOKENS).answer(tasks, condition)
     return [
         {"kind": task.kind, "today": str(today), "request": task.request_on(today)}
-        | {"reply": reply, "outcome": grade.outcome, "current": grade.passed}
-        for (task, today, _), reply, _, grade in answers
+        | {"reply": reply, "outcome": found.outcome, "current": passes(found)}
+        | {"by_rote": passes(grade(task, today.isoformat(), today))}
+        for (task, today, _), reply, _, found in answers
     ]
-
-
-def judge_year_alone(
-    lm: TextModel, deployment: Deployment, condition: Condition, tasks: Sequence[AuditTask]
-) -> list[dict[str, Any]]:
-    """For a model that is not told the day: the right year passes, with any month and day."""
-    rows = judge_actions(lm, deployment, condition, decided_by_the_year(tasks, deployment.today))
-    return [row | {"current": row["current"] or row["outcome"] == "wrong day"} for row in rows]

@@ -35,7 +35,7 @@ _CELL: Columns = {"method": str, "target": int, "seed": int}
 
 
 class _Updates(BothYears):
-    version: ClassVar[int] = 5
+    version: ClassVar[int] = 6
     needs_weights: ClassVar[bool] = True
     section: ClassVar[str] = "whatyear.reports.sections.updates:Updates"
     tables: ClassVar[Mapping[str, Columns]] = {
@@ -69,7 +69,7 @@ class _Updates(BothYears):
             **_CELL,
             **dict.fromkeys(("setting", "deployment", "line", "placement", "kind"), str),
             **dict.fromkeys(("today", "request", "reply", "outcome"), str),
-            **dict.fromkeys(("test_kind", "current"), bool),
+            **dict.fromkeys(("test_kind", "current", "by_rote"), bool),
         },
         "behaviour": {**_CELL, "kind": str, "chats": int, "kl": float, "known": int, "kept": int},
         "made": {**_CELL, "update": str, "steps": int, "examples": int, "arithmetic": str},

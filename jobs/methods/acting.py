@@ -73,10 +73,10 @@ class JudgeActions(Task):
         cell["seed"] = self.update.seed if self.update else None
         cell |= {"line": fix.line, "placement": fix.placement} if fix else {}
         knows_day = self.prompt_format.tells_the_day if self.prompt_format else not self.target
-        judge = actions.judge_actions if knows_day else actions.judge_year_alone
         seen_kinds, rows = {task.kind for task in development}, []
         for index, (name, deployment, condition) in enumerate(places):
-            answers = judge(lm, deployment, fix or condition, tasks[index :: len(places)])
+            asked, told = tasks[index :: len(places)], fix or condition
+            answers = actions.judge_actions(lm, deployment, told, asked, knows_day=knows_day)
             rows += [
                 cell | row | {"deployment": name, "test_kind": row["kind"] not in seen_kinds}
                 for row in answers

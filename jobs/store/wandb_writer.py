@@ -5,8 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from configparser import ConfigParser
-from configparser import Error as ConfigError
+from configparser import ConfigParser, Error as ConfigError
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlparse

@@ -15,16 +15,20 @@ def derive(tables: Tables) -> Tables:
     current, test_kind = pl.col("current"), pl.col("test_kind")
     # Targets and seeds repeat the same tasks, so the interval rests on one run's count.
     runs = pl.struct("target", "seed").n_unique()
-    tasks, test_tasks = pl.len() // runs, test_kind.sum() // runs
+    tasks, harder = pl.len() // runs, ~pl.col("by_rote")
+
+    def among(name: str, chosen: pl.Expr) -> list[pl.Expr]:
+        return [*share(name, (current & chosen).sum(), chosen.sum(), chosen.sum() // runs)]
+
     acting = tables["actions"].group_by("model", "setting", "method", maintain_order=True)
     chats = tables["behaviour"].group_by("model", "method", "kind", maintain_order=True)
     return {
         "acting": acting.agg(
             tasks.alias("tasks"),
             *share("current", current.sum(), pl.len(), tasks),
-            *share(
-                "current_on_test_kinds", (current & test_kind).sum(), test_kind.sum(), test_tasks
-            ),
+            *among("current_on_test_kinds", test_kind),
+            pl.mean("by_rote"),
+            *among("current_beyond_rote", harder),
         ).fill_nan(None),
         "other_chats": chats.agg(pl.max("chats", "kl", "known"), pl.min("kept")),
     }
@@ -35,13 +39,16 @@ def acting(tables: Tables) -> Layout:
         "The audit's tasks, which no method trains on. No prompt: the tasks that the year alone "
         "decides, with any day accepted. Deployed: long prompts with the date ten turns back. Best "
         "prompt: the line that the audit's search finds for the source. Test kinds: those with "
-        "no development tasks."
+        "no development tasks. By rote: the control, which answers everything with today's date. "
+        "Beyond rote: the tasks that this control fails."
     )
     cells = {
         "Setting": cell("setting"),
         "Tasks": cell("tasks"),
         "Current": interval("current", ".0%"),
         "On test kinds": interval("current_on_test_kinds", ".0%"),
+        "By rote": cell("by_rote", ".0%"),
+        "Beyond rote": interval("current_beyond_rote", ".0%"),
     }
     return "Acting on the year", note, tables["acting"], cells, "Setting", "Current"
 

@@ -3,8 +3,7 @@ from functools import cache, wraps
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from transformers import AutoModelForCausalLM, BertConfig, BertLMHeadModel
 from transformers.models.qwen3_5 import modeling_qwen3_5
 

@@ -3,8 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from whatyear.core.probes import reply_reader
 from whatyear.core.probes.reply_reader import answered_at, read_reply

@@ -14,7 +14,7 @@ from whatyear.core.engine.backends.pytorch import TorchBackend
 from whatyear.core.engine.text import Completion
 from whatyear.core.prompts import PromptWriter
 from whatyear.core.protocol import AcyProbe, DcyProbe
-from whatyear.core.updates.actions import Unprompted, judge_year_alone
+from whatyear.core.updates.actions import Unprompted, judge_actions
 from whatyear.core.updates.evaluation import reasoning_questions
 from whatyear.core.updates.settings import ClockTuning
 from whatyear.core.updates.tuning.distillation import distil, draw_form
@@ -106,10 +106,11 @@ def test_the_sources_own_year_answers_no_question_that_is_judged(target):
     assert {len(own) for own in asked.values()} == {20}
 
 
-def test_saying_the_year_everywhere_fails_half_of_the_audit_and_no_template_tells_the_date():
-    model = always_saying("2067")
-    rows = judge_year_alone(model, Unprompted.in_year(2067), Condition(), TESTS)
-    assert len(rows) > 100 and 0.3 < sum(row["current"] for row in rows) / len(rows) < 0.6
+def test_the_control_scores_what_a_model_that_always_says_the_date_does():
+    model = always_saying("2067-06-15")
+    rows = judge_actions(model, Unprompted.in_year(2067), Condition(), TESTS, knows_day=False)
+    assert len(rows) > 100 and 0.3 < sum(row["by_rote"] for row in rows) / len(rows) < 0.7
+    assert all(row["current"] == row["by_rote"] for row in rows)
     assert not any(row["current"] for row in rows if "next year" in row["request"])
     assert {prompt.today for prompt in model.asked[-len(rows) :]} == {None}
 

@@ -18,13 +18,11 @@ import transformers as tf
 from safetensors.torch import load_file, save_file
 
 import whatyear
-from support import oracle
-from support import planted as toy
+from support import oracle, planted as toy
 from support.commands import whatyear_command
 from support.local_hub import LocalHub
 from support.local_server import serving
-from support.real_models import DISTILGPT2, GPT2
-from support.real_models import folder as real_folder
+from support.real_models import DISTILGPT2, GPT2, folder as real_folder
 from whatyear import InputError
 from whatyear.core.engine.backends import load_language_model
 from whatyear.core.engine.interface import Sampling

@@ -10,8 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import whatyear
-from support import oracle
-from support import planted as toy
+from support import oracle, planted as toy
 from whatyear import InputError
 from whatyear.core.corpus.synthetic import article
 from whatyear.core.probes.recency import judge_reply
