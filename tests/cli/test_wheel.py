@@ -1,25 +1,21 @@
 import os
-import shutil
+import shlex
 import subprocess
 import sys
-from pathlib import Path
+
+import typer
 
 from support import real_models
-
-REPOSITORY = Path(__file__).parents[2]
+from support.manual import PAGES, commands_of, install_wheel
+from whatyear.cli.main import app
 
 
 def test_a_wheel_holds_every_file_and_runs_the_quickstart_outside_the_checkout(tmp_path):
-    ignored = shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__")
-    source, site = (
-        shutil.copytree(REPOSITORY, tmp_path / "source", ignore=ignored),
-        tmp_path / "site",
-    )
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--no-compile", "--target", site, source], check=True)
+    source, site = install_wheel(tmp_path)
 
     def files(folder):
-        return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+        found = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+        return {path.relative_to(folder) for path in found}
 
     for name in ("cli", "cluster", "configs", "core", "examples", "jobs", "reports"):
         assert files(site / "whatyear" / name) == files(source / name)
@@ -33,3 +29,11 @@ def test_a_wheel_holds_every_file_and_runs_the_quickstart_outside_the_checkout(t
     )
     assert done.returncode == 0 and (tmp_path / "runs/quickstart/report.html").exists()
     assert f"{site}/whatyear/reports/page.py" in done.stderr
+
+
+def test_every_command_in_the_manual_takes_the_options_that_it_is_given():
+    lines = [shlex.split(line) for page in PAGES for line in commands_of(page)]
+    ours = [words[1:] for words in lines if words[:1] == ["whatyear"]]
+    assert len(ours) > 20
+    for name, *arguments in ours:
+        typer.main.get_command(app).commands[name].make_context(name, arguments)
