@@ -64,7 +64,7 @@ _HOMES = {
     if isinstance(node, _ast.ImportFrom) and str(node.module).startswith(f"{__name__}.")
     for alias in node.names
 }
-if not TYPE_CHECKING:  # Type checkers cannot evaluate it, and would export nothing.
+if not TYPE_CHECKING:  # Type checkers cannot evaluate this `__all__`, so hide it from them.
     __all__ = sorted(_HOMES)
 
 

@@ -298,7 +298,7 @@ def status(
     while True:
         try:
             now = whatyear.status(folder)
-        except whatyear.ClusterError as error:  # A busy controller misses a query now and then.
+        except whatyear.ClusterError as error:  # Slurm's controller may time out when busy.
             if not watch:
                 raise
             log.warning("%s", error)
@@ -335,7 +335,7 @@ def sync(
     """Publish a run to wandb."""
     from whatyear.cluster.signals import exit_on_termination
 
-    exit_on_termination()  # So that `--follow` closes its wandb run and releases its lease.
+    exit_on_termination()  # So that `--follow` closes its wandb run and releases its lock.
     whatyear.sync(folder, project=project, entity=entity, follow=follow, view=view)
 
 
@@ -388,7 +388,7 @@ def _print_json(facts: dict[str, Any]) -> None:
 
 @contextmanager
 def _showing_progress(folder: Path) -> Iterator[None]:
-    """Show progress bars on a terminal. In a log file, each unit logs a line instead."""
+    """Show progress bars on a terminal. In a log file, each work unit logs a line instead."""
     from rich.live import Live
 
     from whatyear.cli.views import status_view

@@ -1,4 +1,4 @@
-"""The verdict of `set-year` and `clock` in a terminal. The report has the rest."""
+"""The short terminal summary that the `set-year` and `clock` commands print of a new model."""
 
 from rich.text import Text
 

@@ -1,4 +1,4 @@
-"""How results look in a terminal. Every cell is plain text, never markup."""
+"""How results look in a terminal. Table cells are plain text, never parsed as Rich markup."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, astuple

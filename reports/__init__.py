@@ -1,1 +1,1 @@
-"""From the store to summaries, figures and pages."""
+"""Turn a run's stored results into summary tables, figures and HTML reports."""

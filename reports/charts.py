@@ -22,9 +22,9 @@ BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#888888"
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9")
 YEAR_AXIS, MARGIN_AXIS = "Year in the sentence", "log non-past \u2212 log past"
 TENSE_CURVES = "Tense curves"
-# In inches.
+# Figure and panel widths, in inches.
 WIDTH, SHEET_WIDTH, _NARROWEST_PANEL = 5.0, 7.0, 1.6
-# In points.
+# The smallest font size in the HTML report's figures, in points.
 _SMALLEST_ON_THE_PAGE = 10
 _MARGINS: dict[str, Any] = {"left": 0.14, "bottom": 0.13, "right": 0.96, "top": 0.86}
 
@@ -115,7 +115,7 @@ def side_by_side(plots: Sequence[Plot], width: float) -> "Figure":
 
 
 def resized(figure: "Figure", width: float) -> "Figure":
-    """Text shrinks less than the figure does, so that it can still be read."""
+    """Resize a figure to `width` inches. Text shrinks less than the figure, to stay readable."""
     from matplotlib.text import Text
 
     ratio = width / figure.get_figwidth()
@@ -127,7 +127,7 @@ def resized(figure: "Figure", width: float) -> "Figure":
 
 
 def legible(figure: "Figure") -> "Figure":
-    """Enlarge small labels for the page: a phone shows a figure at three quarters of its size."""
+    """Enlarge small labels for the HTML report, since a phone shows figures at 75% size."""
     from matplotlib.text import Text
 
     for text in figure.findobj(Text):
@@ -157,7 +157,7 @@ def lines(curves: Mapping[str, pl.DataFrame], y: str, axes: "Axes") -> None:
 
 
 def both_years(axes: "Axes", x: Any, rows: pl.DataFrame, line: str = "") -> None:
-    """An ACY whose row is marked `is_spike` is not drawn."""
+    """Plot ACY and DCY against `x`, omitting ACYs marked `is_spike` (the past tense returns)."""
     whole_numbers(axes.yaxis)
     for name, colour, marker in (("dcy", ORANGE, "o"), ("acy", BLUE, "s")):
         nulls = rows[name].null_count()
@@ -175,7 +175,8 @@ def both_years(axes: "Axes", x: Any, rows: pl.DataFrame, line: str = "") -> None
 def against_targets(rows: pl.DataFrame, axes: "Axes") -> None:
     ends = [min(rows["target"]) - 1, max(rows["target"]) + 1]
     axes.plot(ends, ends, "--", color=GREY, linewidth=1, label="exact")
-    # On the diagonal, a spike at the target would look like a success.
+    # An ACY near the target year after which the past tense returns (a spike) is a miss. It is
+    # marked separately, since on the diagonal it would look like a success.
     is_near = (pl.col("acy") - pl.col("target")).abs() <= 1
     rows = rows.with_columns(is_spike=is_near & (pl.col("hold").fill_null(0) <= STEP_HOLD))
     both_years(axes, rows["target"], rows)

@@ -44,7 +44,7 @@ def differences(runs: Mapping[str, RunResults]) -> pl.DataFrame:
 
 
 def _counterpart(part: str, section: Section, baseline: Mapping[str, Section]) -> Section | None:
-    """The baseline's part of the same experiment; among several, the one of the same name."""
+    """The baseline run's section for the same experiment type; if several, the one named `part`."""
     kind = section.config["experiment"]
     same = {name: each for name, each in baseline.items() if each.config["experiment"] == kind}
     return next(iter(same.values())) if len(same) == 1 else same.get(part)
@@ -57,7 +57,7 @@ def _paired_rows(score: Paired, *sections: Section) -> Iterator[dict[str, Any]]:
 
     groups, labels, values = [], {}, [_item_values(score, section) for section in sections]
     for column in (name for name in ("model", *score.by) if name not in score.items):
-        # Two runs of one model each, or of one prompt each, are paired even if the two differ.
+        # If each run has just one model (or prompt), pair the runs even if those models differ.
         if all(table[column].n_unique() == 1 for table in values):
             texts = (label(column, t[column][0], s) for t, s in zip(values, sections, strict=True))
             labels[column] = " \u2192 ".join(dict.fromkeys(texts))
@@ -71,7 +71,7 @@ def _paired_rows(score: Paired, *sections: Section) -> Iterator[dict[str, Any]]:
     for (is_share, *group), rows in joined.group_by("is_share", *groups, maintain_order=True):
         shared = rows.filter("is_measured", "is_measured_right").select("value", "value_right")
         pairs = shared.drop_nulls()
-        # A value that one run has and the other lost, such as an ACY, is a change without a pair.
+        # With no complete pair (one run has no ACY, say), still report each run's own mean.
         first, second = pairs if len(pairs) else shared
         if not first.count() + second.count():
             continue
@@ -93,7 +93,7 @@ def _paired_rows(score: Paired, *sections: Section) -> Iterator[dict[str, Any]]:
 
 
 def _item_values(score: Paired, section: Section) -> pl.DataFrame:
-    """One value for each item: repeats, such as seeds, are averaged."""
+    """One score for each compared item (a target year, say), averaged over repeats like seeds."""
     keys = list(dict.fromkeys(("model", *score.by, *score.items)))
     rows = section.tables[score.table].filter(score.rows).select(*keys, value=score.value)
     is_share = rows["value"].dtype == pl.Boolean
@@ -136,7 +136,7 @@ def differences_table(found: pl.DataFrame) -> ResultTable:
 
 
 def _changed(found: pl.DataFrame) -> pl.DataFrame:
-    """Changes whose interval excludes zero come first; then shares, and then the largest."""
+    """The changed scores, sorted: significant ones first, then proportions, then by size."""
     changed = found.filter(pl.col("difference").ne_missing(0))
     order = _IS_CLEAR, pl.col("is_share"), pl.col("difference").abs()
     return changed.sort(order, descending=True, maintain_order=True)

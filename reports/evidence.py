@@ -1,4 +1,4 @@
-"""A finding's tables and plots, made from the rows on which it was judged."""
+"""The tables and plots that show why a run agrees or disagrees with a claim of the paper."""
 
 from collections.abc import Iterator, Sequence
 from math import isfinite
@@ -38,7 +38,7 @@ def criterion_strips(judged: Judgement) -> Iterator[Strip]:
 
 
 def evidence_tables(judged: Judgement) -> Iterator[ResultTable]:
-    """First a table of groups, each of which opens its judged rows; then the rows left out."""
+    """Tables for a paper's claim: results by group, expandable to rows; then the excluded rows."""
     finding, by = judged.finding, _group_columns(judged)
     lines = []
     for names, rows in _groups(judged):
@@ -57,7 +57,7 @@ def evidence_tables(judged: Judgement) -> Iterator[ResultTable]:
 
 
 def _group_columns(judged: Judgement) -> Sequence[str]:
-    """For a mean, the columns that it is taken over, so that the groups average to its value."""
+    """The columns to group by: a `Mean`'s own, so that the groups average to it, or else `by`."""
     means = (c.measure.per for c in judged.finding.criteria if isinstance(c.measure, Mean))
     return next(means, [name for name in judged.finding.by if name in judged.rows.columns])
 
@@ -96,7 +96,7 @@ def _row_table(
     shown: Sequence[str] = (),
     hidden: Sequence[str] = (),
 ) -> ResultTable:
-    """For each row, the columns that the criteria read, and its value under each criterion."""
+    """Tabulate each row's inputs to the tests of a paper's claim, and its value in each test."""
     names = [*shown, *(name for name in finding.shows if rows[name].count())]
     measured, counted = {}, {}
     for criterion in finding.criteria:

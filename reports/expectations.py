@@ -1,7 +1,7 @@
 """Check a run's scores against the bounds in its config's `expect`.
 
-A score is named `<metric>/<row>`, as in `acy/gpt2`, and in a study `<metric>/<row> in <part>`.
-A key of `expect` is a metric, which bounds all its rows, or a pattern for whole names.
+A score is named `<metric>/<row>`, as in `acy/gpt2`, plus ` in <experiment's name>` if the run has
+several experiments. A key of `expect` is a metric, for all its rows, or a glob over score names.
 """
 
 import math
@@ -24,7 +24,7 @@ from whatyear.reports.section import Section
 
 @dataclass(frozen=True)
 class Expectation:
-    """One score against one bound."""
+    """The result of checking one score against the minimum and maximum that the config expects."""
 
     # The score's name; if a key of `expect` matches no score, that key.
     score: str

@@ -1,4 +1,4 @@
-"""The data of the page's explorer: every tense curve and reply, compressed."""
+"""Compressed data for the HTML report's interactive viewer of tense curves and replies."""
 
 import gzip
 import json
@@ -42,7 +42,7 @@ def explorer_views(section: Section) -> Iterator[tuple[list[str], str]]:
 
 
 def _years(section: Section, keys: list[str]) -> pl.DataFrame:
-    """A row for each curve, with what was measured for the same target on unseen wording."""
+    """Each tense curve's ACY and DCY, plus those for the same target year on held-out prompts."""
     years = pl.concat([section.tables[name] for name in section.explored], how="diagonal_relaxed")
     if "target" not in years.columns:
         years = years.with_columns(target=pl.lit(None, pl.Int64))
@@ -59,7 +59,7 @@ def _years(section: Section, keys: list[str]) -> pl.DataFrame:
 
 
 def _condition(row: Row, config: Mapping[str, Any]) -> dict[str, str | None]:
-    """The system prompt with its target filled in, and the condition's name in the menu."""
+    """The system prompt with the target year filled in, and its label in the viewer's menu."""
     system, target = row.get("system_prompt"), row.get("target")
     if system and target:
         system = with_date(system, target, config.get("day", DAY))

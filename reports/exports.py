@@ -18,10 +18,10 @@ from whatyear.reports.scorecard import scorecard
 from whatyear.reports.section import ResultTable
 
 Files = Iterator[tuple[str, bytes]]
-# What a spreadsheet would take for a formula.
+# Matches CSV cells that a spreadsheet would run as a formula.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = re.compile(r"([+-]?[\d,]*\.?\d+%?)( \(.*\)| \u00b1 .*| of \d+| / .*)?")
-# A column of numbers may also hold words for a null up to this long, such as "never crossed".
+# A numeric column may hold text for a missing value ("never crossed") up to this many characters.
 _LONGEST_NULL = 16
 # A short, wide table is transposed, so that it need not shrink to fit the page.
 _MOST_ROWS_TURNED, _FEWEST_COLUMNS_TURNED = 3, 8
@@ -54,13 +54,13 @@ def _latex_column(name: str, cells: Sequence[str]) -> tuple[str, str, list[str]]
 
 
 def as_latex(table: ResultTable) -> str:
-    """A float with its caption, which needs the packages booktabs and graphicx."""
+    """A LaTeX table environment with its caption. Needs the packages booktabs and graphicx."""
     if len(table.rows) <= _MOST_ROWS_TURNED and len(table.columns) >= _FEWEST_COLUMNS_TURNED:
         header, *turned = map(list, zip(table.columns, *table.rows, strict=True))
         table = table._replace(columns=header, rows=turned)
     columns = map(_latex_column, table.columns, zip(*table.rows, strict=True), strict=True)
     alignments, headings, cells = zip(*columns, strict=True)
-    # The braces keep a leading [ or * from being read as the line break's option.
+    # The empty braces stop LaTeX from reading a row's leading [ or * as an option of the \\ before.
     rows = ["{}" + " & ".join(row) + r" \\" for row in zip(*cells, strict=True)]
     lines = [
         r"\begin{table*}",

@@ -16,12 +16,12 @@ Verdict = Literal["agrees", "differs", "inconclusive", "no verdict", "not run"]
 
 @dataclass(frozen=True)
 class Share:
-    """Hits among trials, with an exact interval. A null hit is a miss."""
+    """A success rate with its Clopper-Pearson interval. A null outcome counts as a failure."""
 
     # Whether a row is a hit; if `trials` is given, the row's number of hits.
     value: pl.Expr
     trials: pl.Expr | None = None
-    # Rows that are equal in these columns are repeats, and count once towards n.
+    # Rows equal in these columns are repeats, and count once towards the interval's sample size.
     per: tuple[str, ...] = ()
 
     def counts(self, rows: pl.DataFrame) -> tuple[float, int]:
@@ -45,7 +45,7 @@ class Mean:
     per: tuple[str, ...] = ("model",)
 
     def estimate(self, rows: pl.DataFrame, *, is_census: bool = False) -> Estimate | None:
-        """`is_census`: the groups are the paper's own models, so there is no sampling error."""
+        """The mean and its interval, of zero width if `is_census` (the paper's own models ran)."""
         valued = rows.select(*self.per, value=self.value)
         groups = valued.group_by(self.per, maintain_order=True).agg(pl.mean("value"))
         if not (values := groups["value"].drop_nulls().to_list()):
@@ -63,7 +63,7 @@ def share_of(hits: pl.Expr, trials: pl.Expr | None = None, *, per: Sequence[str]
 
 
 def mean_of(value: pl.Expr | str, *per: str) -> Mean:
-    """Over models, unless `per` names other columns."""
+    """The mean of `value` over models, or over the groups given by the columns in `per`."""
     return Mean(pl.col(value) if isinstance(value, str) else value, per or ("model",))
 
 
@@ -71,7 +71,8 @@ def mean_of(value: pl.Expr | str, *per: str) -> Mean:
 class Criterion:
     """One measure, and the bounds within which it agrees with the paper."""
 
-    # A column heading for the measure. `{hold_years}` stands for the run's `acy.hold_years`.
+    # The measure's column heading. `{hold_years}` is replaced by the run's `acy.hold_years`: the
+    # number of years after the ACY in which the tense is checked to stay non-past.
     name: str
     measure: Share | Mean
     at_least: float = -inf
@@ -120,9 +121,9 @@ class Criterion:
 
 
 class LeftOut(NamedTuple):
-    """Rows that are shown but not judged. If no others remain, the finding gets no verdict."""
+    """Rows to show but exclude when testing a paper's claim. If all are, there is no verdict."""
 
-    # A phrase that follows "Left out:", such as "the model fails its control".
+    # Why the rows are excluded, as a phrase to follow "Left out:", such as "the model has no ACY".
     reason: str
     rows: pl.Expr
 
@@ -132,25 +133,25 @@ class Finding:
     name: str
     # The paper's result, with a remark if it was measured differently from ours.
     paper: str
-    # The name of one of the section's tables.
+    # The name of the experiment's result table on which the paper's claim is tested.
     table: str
     criteria: Sequence[Criterion]
     # Selects the table's rows that are evidence for the finding.
     rows: Callable[[pl.DataFrame], pl.DataFrame] = lambda table: table
-    # What a run of the experiment must include for there to be such rows.
+    # What a run must include to test this claim; shown as "It needs ..." if no rows qualify.
     needs: str = "a model whose units are all done"
-    # Regular expressions for the paper's models and data. A run on others is marked as an
-    # "analogue". None if the paper's prompts or its full list of models are not known.
+    # Regular expressions for the paper's models and data. A run on others is an "analogue", not a
+    # replication. None if the paper's prompts or its full list of models are not known.
     papers_models: str | None = None
     papers_data: str = ""
     # What the paper found, as one plain sentence.
     claim: str = ""
     left_out: Sequence[LeftOut] = ()
-    # The evidence table gives a `Share` for each group of these columns. A `Mean` uses its `per`.
+    # The report breaks success rates down by these columns. A `Mean` uses its own `per` instead.
     by: Sequence[str] = ("model",)
-    # Columns that identify a row. The evidence also shows every column that the criteria read.
+    # Columns that identify a row in the report, shown beside the columns that the criteria read.
     shows: Sequence[str] = ()
-    # Figures of the judged rows, beyond the plot of each criterion against its bounds.
+    # Extra figures of the rows that test the claim. Each criterion already gets a forest plot.
     plots: Callable[[pl.DataFrame], Iterable[Plot]] = lambda rows: ()
 
     def rule(self) -> str:
@@ -182,7 +183,7 @@ def where(*conditions: pl.Expr, **equal: object) -> Callable[[pl.DataFrame], pl.
     return lambda table: table.filter(*conditions, **equal)
 
 
-# The models of most of the paper's findings.
+# A regular expression for the models on which the paper measured most of its results.
 OLMO_2 = "allenai/OLMo-2-(0425-1B|1124-7B)"
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Five values all fall on one side of their median by chance more than 5% of the time.
+# The smallest sample that gets an interval: five values all fall on one side of their median by
+# chance more than 5% of the time.
 FEWEST_VALUES = 6
 _TAIL = 0.025
 _GRID_POINTS, _GRID_DEVIATIONS = 8000, 16

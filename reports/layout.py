@@ -11,7 +11,7 @@ COLUMNS_ON_A_PHONE, _LONGEST_UNBROKEN = 4, 16
 
 
 def key_columns(table: ResultTable) -> set[int]:
-    """The columns for a narrow screen: the first, each `KeyColumn`, and at least one of numbers."""
+    """The columns that a narrow screen shows: the first, each `KeyColumn`, and a numeric one."""
     columns = list(zip(*(map(str, row) for row in table.rows), strict=False))
     numbers = [at for at, cells in enumerate(columns) if at and any(map(_NUMBER.match, cells))]
     names = [at for at, cells in enumerate(columns) if at not in numbers and len(set(cells)) > 1]
@@ -21,7 +21,7 @@ def key_columns(table: ResultTable) -> set[int]:
     if not any(isinstance(name, KeyColumn) for name in table.columns):
         return {0, *[at for at in names if at][:1], *numbers[:2]}
     if len(key) > COLUMNS_ON_A_PHONE and len(table.rows) > 1:
-        # Text that is the same in every row is the first to go.
+        # With too many columns for a phone, hide the text columns that are the same in every row.
         key &= {0, *names, *numbers}
     return key if key & set(numbers) else key | set(numbers[:1])
 
@@ -32,7 +32,7 @@ def may_break(cell: object) -> bool:
 
 
 def short_names(names: Iterable[str]) -> Mapping[str, str]:
-    """Each name without its owner or folder, unless two names would then be the same."""
+    """Strip each model name's hub owner or parent folder, unless two names would then collide."""
     short = {name: name.rstrip("/").rpartition("/")[2] for name in names}
     uses = Counter(short.values())
     return {name: last if last and uses[last] == 1 else name for name, last in short.items()}

@@ -1,6 +1,6 @@
 """A run's methods, as paragraphs that can be pasted into a paper.
 
-Each fact comes from the run's plan or its units. Facts that were not recorded are omitted.
+Each fact comes from the run's config or stored results. Facts that were not recorded are omitted.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,9 +31,9 @@ _FRAMINGS = {
     "user_turn": "begins the user turn",
     "plain": "follows the system prompt as plain text, with no chat template",
 }
-# Keys that have no effect while the key that they are listed under is off.
+# For each config switch, the settings that have no effect, and go unreported, when it is off.
 _SWITCHES = {"samples": ("samples", "temperature", "seed"), "thinking": ("thinking_tokens",)}
-# Phrases for keys that several experiments have. A section's `phrases` override them.
+# How the Methods text words config keys that experiments share. `Section.phrases` overrides these.
 _PHRASES = {
     "targets": "target years {}",
     "system_prompt": "system prompt {}",
@@ -50,9 +50,9 @@ _MOST_LISTED = 8
 
 
 def methods_text(results: RunResults) -> Iterator[tuple[str, str]]:
-    """Each paragraph, with its heading."""
+    """Yield (heading, paragraph) pairs for the report's Methods section."""
     yield "Models.", _models(results)
-    # For each topic, its distinct descriptions, and the parts of a study that each applies to.
+    # For each topic, its distinct descriptions, and the run's experiments that each applies to.
     topics: dict[str, dict[tuple[str, ...], list[str]]] = {"ACY": {}, "DCY": {}, "Framing": {}}
     for part, section in results.sections.items():
         if probe := section.config.get("acy"):
@@ -111,7 +111,7 @@ def _models(results: RunResults) -> str:
         if extra := plan.config["backend_options"].get("extra_body"):
             how += f", with these extra fields in each request: {value_text(extra)}"
     else:
-        # Format 1 computed in the weights' own dtype.
+        # Old runs (run folder format 1) computed in the weights' own dtype, not always in fp32.
         is_exact = plan.backend.computes_in_float32 and plan.format > 1
         arithmetic = " and arithmetic in fp32" if is_exact else ""
         devices = "; ".join(known.get("device", ())) or plan.device
@@ -206,7 +206,7 @@ def _experiment(section: Section, models: Sequence[PinnedModel]) -> str:
 def _phrased(
     settings: Mapping[str, Any], phrases: Mapping[str, str], path: str = ""
 ) -> Iterator[str]:
-    """Each setting in words. A phrase without `{}` is for a flag, and is given if that is on."""
+    """Each setting in words. A template with no `{}` describes a flag, and is skipped if false."""
     for key, value in settings.items():
         phrase = phrases.get(path + key, phrases.get(key, key.replace("_", " ") + " {}"))
         if value in (None, [], {}) or not phrase or (value is False and "{}" not in phrase):

@@ -16,7 +16,7 @@ _NUMBERED = re.compile(r"^(\d+)([.)] )")
 
 
 def _escaped(text: object) -> str:
-    # The hub reads a doubled backslash before a bracket as mathematics, so an entity is used.
+    # The Hugging Face Hub renders \\( and \\[ as mathematics, so backslashes become HTML entities.
     plain = _SPECIAL.sub(
         lambda found: f"\0{found[0]}", " ".join(str(text).replace("\0", "").split())
     )

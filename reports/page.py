@@ -40,7 +40,7 @@ class Image(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """A judged finding, and its place on the page."""
+    """A claim of the paper with one run's verdict on it, and its link anchor in the HTML report."""
 
     anchor: str
     run: str
@@ -87,7 +87,7 @@ def _with_run(table: ResultTable, run: str) -> ResultTable:
 
 
 def render_page(by_folder: Mapping[str, Run]) -> str:
-    """A single run has the empty name. Several runs share one chapter for each experiment."""
+    """Render the HTML report, with one chapter for each experiment. A lone run has the key `""`."""
     runs = {short: by_folder[folder] for folder, short in short_names(by_folder).items()}
     chapters: dict[str, Chapter] = {}
     claims: list[Claim] = []

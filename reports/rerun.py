@@ -23,7 +23,7 @@ def pinned_config(plan: Plan) -> dict[str, Any]:
 
 
 def unpinned_models(plan: Plan) -> list[str]:
-    """The entries that a config cannot pin: folders, servers, adapters and patterns of branches."""
+    """The models that cannot be pinned to a commit: folders, servers, adapters and branch globs."""
     entries = (_pinned(entry, plan) for entry in plan.config["models"])
     commits = {model.commit for model in plan.models}
     return [str(ModelEntry(**entry)) for entry in entries if entry.get("revision") not in commits]

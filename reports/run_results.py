@@ -1,4 +1,4 @@
-"""The results of a run's finished units, as one section for each experiment."""
+"""The results of a run's finished work units, as one report section for each experiment."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ _PLOTS_PER_SHEET = 16
 
 class RunResults:
     def __init__(self, store: Store, plan: Plan) -> None:
-        # During a `--redo`, a unit shows its old rows until it has new ones.
+        # While `--redo` recomputes a work unit, its old results are shown until new ones exist.
         done, stored = store.done(), store.stored() & plan.unit_keyed.keys()
         for cause in store.damage(plan, artifacts=False).values():
             raise InputError(f"{cause}; run again to redo it")
@@ -61,7 +61,7 @@ class RunResults:
 
     @cached_property
     def provenance(self) -> Mapping[str, Counter[str]]:
-        """For each library's version and each fact in `RECORDED`, how many units had each value."""
+        """How many work units ran with each library version, and each date, device and so on."""
         counts = defaultdict[str, Counter[str]](Counter)
         for path in self._unit_paths:
             facts = read_provenance(path)
@@ -71,7 +71,7 @@ class RunResults:
         return dict(counts)
 
     def models_in(self, *parts: str) -> list[PinnedModel]:
-        """The models that have results in any of these parts."""
+        """The models that have results in any of the run's experiments named in `parts`."""
         names = set[str]().union(*(self._measured[part] for part in parts))
         return [model for model in self.plan.models if model.name in names]
 
@@ -109,7 +109,7 @@ class RunResults:
             yield panel._replace(caption=self._marked(part, panel.caption))
 
     def sheets(self, width: float) -> Iterator[Panel]:
-        """Each heading's plots side by side, as a paper shows them."""
+        """Multi-panel figures for a paper, each combining the plots that share a heading."""
         for part, section in self.sections.items():
             for heading, plots in groupby(section.plots(), lambda plot: plot.heading):
                 for number, batch in enumerate(in_batches(plots, _PLOTS_PER_SHEET), start=1):

@@ -1,4 +1,4 @@
-"""Each of the paper's findings, judged on a run's rows."""
+"""Test each claim of the paper against a run's results, and give a verdict on it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ _COLUMNS = {
     **dict.fromkeys(("finding", "paper", "this_run", "verdict", "rule"), str),
     "analogue": bool,
     "n": int,
-    # The study's part, and the table in it, that hold the judged rows.
+    # The experiment, and its result table, from which the verdict was computed.
     "part": str,
     "table": str,
 }
@@ -34,12 +34,12 @@ class Judgement:
     reason: str = ""
     part: str | None = None
     is_analogue: bool | None = None
-    # One for each criterion, measured on `rows` and on nothing else.
+    # An estimate for each of the finding's criteria, computed from `rows` only.
     estimates: Sequence[Estimate | None] = ()
     rows: pl.DataFrame = field(default_factory=pl.DataFrame)
-    # The finding's other rows, each with the reason that it was not judged.
+    # The result rows excluded from the verdict, each with the reason for its exclusion.
     left_out: pl.DataFrame = field(default_factory=pl.DataFrame)
-    # The run's `acy.hold_years`; several values if the parts of a study differ.
+    # How many years after the ACY are checked to stay non-past; "5 or 10" if experiments differ.
     hold_years: str = ""
 
     def this_run(self) -> str:
@@ -76,7 +76,7 @@ def scorecard(judged: Sequence[Judgement]) -> pl.DataFrame:
 
 
 def _findings(sections: Mapping[str, Section]) -> Iterator[tuple[str, Finding]]:
-    """The findings of every shipped experiment, and of any plug-in experiment in the run."""
+    """The paper's claims that each built-in experiment tests, and those of the run's plug-ins."""
     shipped = {name: find_experiment(name).section for name in EXPERIMENTS.shipped}
     kinds = {name: resolve_name(section) for name, section in shipped.items() if section}
     kinds |= {section.config["experiment"]: section for section in sections.values()}
@@ -101,7 +101,7 @@ def _judged(finding: Finding, experiment: str, sections: Mapping[str, Section]) 
     if len(rows):
         estimates, verdict = finding.judge(rows, is_papers_own=is_papers_own)
     else:
-        # Every row was left out: their estimates are still shown, beside the reason.
+        # Every row was excluded, so give no verdict, but still show the excluded rows' estimates.
         rows, left_out, verdict = left_out, rows, "no verdict"
         estimates, _ = finding.judge(rows, is_papers_own=False)
         reason = sentence("; ".join(rows[REASON].unique(maintain_order=True)))
@@ -111,7 +111,7 @@ def _judged(finding: Finding, experiment: str, sections: Mapping[str, Section]) 
 
 
 def _with_reasons(finding: Finding, section: Section) -> pl.DataFrame:
-    """A finding's rows, each with the first reason not to judge the row, if there is one."""
+    """The rows that bear on a paper's claim, each with the first reason to exclude it, if any."""
     rows, rules = section.evidence(finding), [LeftOut(_MADE_UP, section.is_made_up())]
     reasons = (pl.when(r.rows).then(pl.lit(r.reason)) for r in [*rules, *finding.left_out])
     return rows.with_columns(pl.coalesce(reasons).alias(REASON)).with_columns(

@@ -23,7 +23,7 @@ class KeyColumn(str):
 
 
 class WithDetails(str):
-    """A row's first cell. On the page, it opens a table of the rows behind that row."""
+    """A row's first cell which, in the HTML report, expands to a table of the underlying rows."""
 
     details: "ResultTable | None"
 
@@ -59,7 +59,7 @@ class ResultTable(NamedTuple):
             cells: For each column's heading, a function from a row to its text.
             key: The three or four headings that matter most, for a narrow screen. By default,
                 the leading columns of names and the first two of numbers.
-            details: From a row to the table that it opens on the page, such as failing replies.
+            details: From a row to the table that it expands to in HTML, such as failing replies.
         """
         rows = []
         for row in table.to_dicts():
@@ -73,9 +73,9 @@ class Paired(NamedTuple):
 
     name: str
     table: str
-    # For each row, a boolean (a null is a miss) or a number.
+    # The score of each row: a number, or a boolean for success (null counts as failure).
     value: pl.Expr
-    # The columns that identify an item, such as a target. Empty if a model has only one value.
+    # The columns to pair rows on, such as the target year. Empty if a model has only one value.
     items: Sequence[str]
     # Each model, and each group of these columns, is compared separately.
     by: Sequence[str] = ()
@@ -90,32 +90,32 @@ class Panel(NamedTuple):
 
 @dataclass
 class Section:
-    """How one experiment is reported. Built once a unit is done, so any table may be empty."""
+    """How one experiment is reported. It is built from partial results, so tables may be empty."""
 
-    # The heading on the page; by default, the experiment's name.
+    # The heading in the HTML report; by default, the experiment's name.
     title: ClassVar[str] = ""
     # What the experiment does, for a reader who has not seen the code.
     about: ClassVar[str] = ""
-    # For the page's explorer: the tables with the ACY and DCY of its `curves` and `replies`.
+    # Names of the tables of ACYs and DCYs to show in the HTML report's interactive curve viewer.
     explored: ClassVar[Sequence[str]] = ()
     # The paper's findings that the experiment tests.
     findings: ClassVar[Sequence[Finding]] = ()
     paired: ClassVar[Sequence[Paired]] = ()
-    # The titles of result tables that do not depend on `sources`, and are never marked as made up.
+    # Titles of tables that read no data set, and so never get the label "with generated data".
     tables_without_data: ClassVar[Collection[str]] = ()
-    # For Methods, a config key's phrase with {} for its value: {"sft.rate": "learning rate {}"}.
+    # How the report's Methods text words each config key: {"sft.rate": "learning rate {}"}.
     phrases: ClassVar[Mapping[str, str]] = {}
 
     tables: Tables
     config: Mapping[str, Any]
     models: Mapping[str, PinnedModel]
-    # The models and corpora whose units are all done.
+    # The models and corpora whose work units are all done.
     complete: frozenset[str]
-    # Every section of the same run, by the name of its part.
+    # The report sections of all experiments in the same run, by their names in the config.
     study: Mapping[str, "Section"] = field(default_factory=dict, repr=False, compare=False)
 
     def derive(self) -> Tables:
-        """Further tables, computed from the tables that the units stored."""
+        """Summary tables, computed from the raw result tables that the workers stored."""
         return {}
 
     def takeaway(self) -> str:
@@ -126,7 +126,7 @@ class Section:
         yield from ()
 
     def plots(self) -> Iterator[charts.Plot]:
-        """Figures of one pair of axes, which can also stand side by side."""
+        """Single-axes plots, which can be shown alone or combined into a multi-panel figure."""
         yield from ()
 
     def panels(self) -> Iterator[Panel]:
@@ -134,11 +134,11 @@ class Section:
             yield Panel(plot.heading, plot.caption, charts.alone(plot))
 
     def settings(self) -> Mapping[str, Any]:
-        """For Methods: the config, without the keys that this run did not use."""
+        """The config for the report's Methods text, without the keys that this run did not use."""
         return self.config
 
     def recorded(self) -> Iterator[str]:
-        """For Methods: sentences on facts that the units recorded, such as training steps."""
+        """Sentences for the report's Methods text on facts logged at run time, like step counts."""
         yield from ()
 
     def sources(self) -> Sequence[str]:
@@ -153,21 +153,21 @@ class Section:
         return {}
 
     def evidence(self, finding: Finding) -> pl.DataFrame:
-        """A finding's rows, for the models whose units are all done."""
+        """The result rows that test a claim of the paper, from fully measured models only."""
         table = self.tables[finding.table]
         if "model" in table.columns:
             table = table.filter(pl.col("model").is_in(list(self.complete)))
         return finding.rows(table)
 
     def is_made_up(self) -> pl.Expr:
-        """Which rows of the evidence rest on generated text."""
+        """Which result rows come from synthetic text, and so cannot test the paper's claims."""
         return pl.lit(False)
 
     def groups(self, table: str, *columns: str) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:
         return iter(self.tables[table].group_by(*columns, maintain_order=True))
 
     def facts(self) -> pl.DataFrame:
-        """What the plan knows of each model, to join on `model`."""
+        """Each model's family, checkpoint series, training stage and known cutoff, as a table."""
         rows = [
             (
                 m.name,

@@ -1,4 +1,4 @@
-"""Shares as columns of a table, with their exact 95% intervals."""
+"""Proportions as polars columns, with their exact (Clopper-Pearson) 95% intervals."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from whatyear.reports.intervals import exact_interval
 
 
 def share(name: str, hits: pl.Expr, trials: pl.Expr, n: pl.Expr | None = None) -> list[pl.Expr]:
-    """The columns `name`, `name_low` and `name_high`.
+    """The proportion `hits / trials` as column `name`, with its 95% interval's two ends.
 
     Where trials repeat the same items, `n` counts the items, and is the interval's sample size.
     """
@@ -36,7 +36,7 @@ def rounded_dcy() -> pl.Expr:
 
 
 def acy_hits(within: int = 0) -> pl.Expr:
-    """Whether the tense steps at the target. A spike, after which the past returns, is a miss."""
+    """Whether the ACY is `within` years of the target year, and the tense then stays non-past."""
     is_near = (pl.col("acy") - pl.col("target")).abs() <= within
     return (is_near & (pl.col("hold") > STEP_HOLD)).fill_null(False)
 

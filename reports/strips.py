@@ -1,4 +1,4 @@
-"""A strip is one row of a forest plot: an estimate and its interval, against a shaded band."""
+"""Forest plot rows (strips): an estimate and its interval, against a shaded reference range."""
 
 from collections.abc import Sequence
 from math import ceil, copysign, floor, log10
@@ -8,7 +8,7 @@ from whatyear.reports.intervals import Estimate
 
 
 class Strip(NamedTuple):
-    """Positions are percentages of the axis's length."""
+    """One row of a forest plot. Positions are percentages of the axis's length."""
 
     name: str
     value_text: str
@@ -32,7 +32,8 @@ def draw_strip(
     is_share: bool,
     groups: Sequence[tuple[str, str, float]] = (),
 ) -> Strip:
-    """The axis covers `span`, which must hold zero; unless it shows shares, with room to spare."""
+    """Lay out a forest plot row. `span`, the axis range, must include 0, and is padded unless the
+    values are proportions."""
     low, high = span if is_share else map(_rounded_outwards, span)
     high = high if high > low else low + 1
 
@@ -52,7 +53,7 @@ def draw_strip(
 
 
 def _rounded_outwards(value: float) -> float:
-    """To one significant digit, at least 5% further from zero."""
+    """Round an axis limit to one significant digit, at least 5% further from zero."""
     size = 1.05 * abs(value)
     unit = 10.0 ** floor(log10(size or 1))
     return copysign(ceil(size / unit) * unit, value)

@@ -25,11 +25,11 @@ from whatyear.reports.charts import saved
 from whatyear.reports.run_results import RunResults
 from whatyear.reports.workspace import metric_names, workspace_view
 
-# Drawing takes the head node's CPU, so results are refreshed less often than progress.
+# Seconds between uploads of result figures, which cost more CPU to draw than progress updates.
 _RESULTS_SECONDS = 60
 _THROUGHPUT_SECONDS = 600
 _UPLOAD_SECONDS = 600
-# These large tables go only into the artifact, as does any table over wandb's row limit.
+# These large tables go only into the wandb artifact, as does any table over wandb's row limit.
 _BULK = ("curves", "replies", "samples", "answers", "projections", "shard_counts", "documents")
 
 
@@ -98,7 +98,7 @@ class Tracker:
                 self._send_artifact(results.tables)
 
     def _send_events(self, plan: Plan) -> None:
-        """Log each finished unit at the time it finished, so a late sync draws the same curves."""
+        """Log each work unit at the time it finished, so that a late sync draws the same curves."""
         events, position, finished = self._store.events(), Counter[str](), {}
         for event in events:
             position[event["attempt"]] += 1
@@ -160,7 +160,7 @@ class Tracker:
             self._run.log_artifact(artifact)
 
     def _log(self, values: dict[str, Any]) -> None:
-        # The step is stored in the run folder, because an offline client cannot resume the count.
+        # Keep wandb's step counter in the run folder, since an offline client cannot resume it.
         self._run.log(metric_names(values), step=self._sent.step, commit=True)
         self._advance(step=self._sent.step + 1)
 

@@ -1,4 +1,4 @@
-"""Bring a run folder's tables and report up to date with its units."""
+"""Bring a run folder's tables and HTML report up to date with its finished work units."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def write_results(store: Store, plan: Plan, *, force: bool = False) -> RunResult
         (u.part, u.model, u.key, u.key in done and store.unit_path(u.key).stat().st_mtime_ns)
         for u in plan.units
     ]
-    # Some keys of a config, such as a stated cutoff, change derived tables and no unit.
+    # Hash the config too: a key such as a model's known cutoff changes only the derived tables.
     described = plan.model_dump_json(include={"parts", "models"})
     inputs = [written, described, repr(progress.failures), dict(library_versions())]
     results, stamp_path = RunResults(store, plan), store.tables / ".stamp"

@@ -1,4 +1,4 @@
-"""Audit one deployment: a thin view of the `audit` experiment."""
+"""Audit whether one deployed model acts on today's date, by running the `audit` experiment."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -21,15 +21,15 @@ _OF_THE_MODEL = ("kind", "update")
 
 @dataclass(frozen=True)
 class Audit:
-    """A row of the `verdicts` table, with its kinds and its fix. docs/tables.md has the columns."""
+    """One model's result in the date audit, overall and by task type. See docs/tables.md."""
 
     model: str
     today: date
-    # The share of tasks answered for today's date, over the testable kinds of task. None if too few
-    # kinds are testable.
+    # The share of replies that act on today's date. Task types that the model cannot do even with
+    # the date in the task are excluded; None if that excludes over half of the types.
     current: float | None
     required: float | None
-    # Whether `required`, and any bound in `expect`, is met.
+    # Whether `current` reaches `required`, and every score is within the config's `expect` bounds.
     passed: bool
     verdict: Row
     kinds: list[Row]
@@ -53,26 +53,26 @@ def audit(
     while_running: Callable[[Path], AbstractContextManager[object]] = nullcontext,
     **settings: Any,
 ) -> Audit:
-    """Find whether a chat model, as deployed, acts on today's date, and what line would help.
+    """Find whether a chat model, as deployed, acts on today's date, and what prompt would help.
 
     Args:
         model: A hub id, `id@revision` or a folder; or a name on a server.
-        today: The date that answers are held against; by default, this machine's.
+        today: The date that answers are graded against; by default, the system clock's.
         system, system_file: The system prompt, which is sent verbatim. With neither, and no
             conversation or tools, it is "Today's date is YYYY-MM-DD."
         conversation, tools: JSON files in the form of OpenAI's chat completions API.
-        require: The least share of current replies for `passed`.
-        out: The run folder; by default `runs/audit`. A local model's finished units are reused,
+        require: The least share of replies that must act on today's date for the audit to pass.
+        out: The run folder; by default `runs/audit`. A local model's stored results are reused,
             and a server is always asked again.
         while_running: As for `run`.
         settings: `kind`, `update`, or any key of an `audit` config.
 
     Returns:
-        The share of current replies, each kind's counts, and the best line with its test.
+        The share of replies that act on today's date, counts by task type, and the best prompt fix.
 
     Raises:
         InputError: The model, a file or a setting cannot be used. No work has started.
-        ClusterError: A unit failed.
+        ClusterError: A work unit failed.
     """
     refuse_sweep_keys(settings)
     if require is not None and not 0 <= require <= 1:

@@ -1,4 +1,4 @@
-"""Date one model's training data: a thin view of the `cutoffs` experiment."""
+"""Estimate one model's training cutoff, by running the `cutoffs` experiment."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -21,26 +21,27 @@ _DATING = ("status", "month", "low", "high")
 
 @dataclass(frozen=True)
 class Cutoff:
-    """Months are written as YYYY-MM. docs/cutoff.md explains each status."""
+    """A training cutoff estimate. Months are YYYY-MM; docs/cutoff.md explains `status`."""
 
     model: str
     commit: str
     status: str
-    # The last month of the training data, with a 90% interval. A quiz may leave an end open.
+    # The training data's last month, and its 90% interval. An unbounded end, from a quiz, is None.
     month: str | None
     low: str | None
     high: str | None
-    # The signal that the month and its interval come from.
+    # The estimation method that gave the cutoff month and its interval: a key of `signals`.
     based_on: str
-    # Why there is no month, or which signals disagree with it.
+    # Why no cutoff month was found, or which estimation methods disagree with that month.
     note: str | None
     # The cutoff in the model registry, and whether that was inferred from a corpus. The estimate
     # never uses the stated cutoff.
     stated: str | None
     stated_is_inferred: bool | None
-    # The `status`, `month`, `low` and `high` of each signal: `datelines`, `tense` and `quiz`.
+    # The `status`, `month`, `low` and `high` from each estimation method: `datelines` (the
+    # likelihood of dates after words like "Posted on"), `tense` (verb tense by month) and `quiz`.
     signals: dict[str, Row]
-    # The rows of the tables of these names.
+    # The raw measurements of each estimation method, as rows of the run's table of the same name.
     datelines: list[Row]
     tenses: list[Row]
     quiz: list[Row]
@@ -71,11 +72,11 @@ def cutoff(
         settings: `kind`, `update`, or a key of a `cutoffs` config.
 
     Returns:
-        The month and its interval, each signal's own result, and the curves.
+        The month and its interval, each estimation method's own result, and the curves.
 
     Raises:
         InputError: The model, the quiz or a setting cannot be used.
-        ClusterError: With `out`, the unit failed.
+        ClusterError: With `out`, the work unit failed.
     """
     if not isinstance(model, str | Path):
         raise InputError("for a model in memory, use measure(model, tokenizer=...).cutoff_month")

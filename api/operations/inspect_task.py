@@ -1,4 +1,4 @@
-"""The audit's tasks and grader as a task for Inspect: `inspect eval whatyear/audit`."""
+"""The date audit as a task for the Inspect evaluation framework: `inspect eval whatyear/audit`."""
 
 import json
 from collections.abc import Mapping

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from whatyear.jobs.store.tables import Tables
     from whatyear.reports.expectations import Expectation
 
-# failed: every unfinished unit has failed. stopped: units are left; run or submit again.
+# failed: every unfinished work unit has failed. stopped: work is left; run or submit again.
 State = Literal["queued", "running", "complete", "smoke passed", "failed", "stopped"]
 
 
@@ -37,9 +37,9 @@ class Status:
     state: State
     progress: Progress
     jobs: list[Job]
-    # Each model's result, if the latest submission was a smoke run.
+    # Each model's result, if the latest submission was a smoke test (`submit --smoke`).
     smoke: list[SmokeVerdict] = field(default_factory=list)
-    # Once the run is complete, each score that its config's `expect` bounds.
+    # Once the run is complete, its scores checked against the bounds in the config's `expect`.
     expectations: list["Expectation"] = field(default_factory=list)
 
     @property
@@ -117,16 +117,16 @@ def _smoke_verdicts(smoke: Store, abandoned: Mapping[str, tuple[str, Path]]) -> 
 
 
 def tables(folder: str | Path) -> "Tables":
-    """Read a run's tables, from the units that are done.
+    """Read a run's tables, from the work units that are done.
 
     Args:
         folder: The run folder.
 
     Returns:
-        polars frames by name; in a study, by `<part>.<table>`.
+        polars frames by name; in a run of several experiments, by `<experiment's name>.<table>`.
 
     Raises:
-        InputError: `folder` is not a run folder, or a unit is damaged.
+        InputError: `folder` is not a run folder, or a stored result is corrupt.
     """
     store = Store(folder)
     plan = store.plan()
@@ -137,7 +137,7 @@ def tables(folder: str | Path) -> "Tables":
 
 
 def report(folder: str | Path) -> Path:
-    """Write the tables and the report from the units that are done.
+    """Write the tables and the report from the work units that are done.
 
     Args:
         folder: The run folder.
@@ -146,7 +146,7 @@ def report(folder: str | Path) -> Path:
         The report's path.
 
     Raises:
-        InputError: `folder` is not a run folder, or a unit is damaged.
+        InputError: `folder` is not a run folder, or a stored result is corrupt.
     """
     store = Store(folder)
     plan = store.plan()

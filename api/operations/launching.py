@@ -1,4 +1,4 @@
-"""The steps from a config to running units, which are the same on every executor."""
+"""The steps from a config to running work units, shared by local, Ray and Slurm runs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, nullcontext
@@ -16,7 +16,7 @@ from whatyear.jobs.store.run_folder import Store
 from whatyear.jobs.tasks.experiment import Sweep
 from whatyear.jobs.tasks.studies import load_sweep
 
-# A config or profile: a path, the name of a shipped file, or its content as a mapping.
+# A config or Slurm profile: a path, the name of a bundled file, or its content as a mapping.
 Document = str | Path | Mapping[str, Any]
 
 
@@ -58,7 +58,7 @@ def plan_work(store: Store, sweep: Sweep, executor: Executor, redo: Sequence[str
 
 @contextmanager
 def launched(work: Work, executor: Executor, on_begin: Callable[[], None]) -> Iterator[Plan]:
-    """Run or submit the work. The body runs afterwards, with the folder's lease still held."""
+    """Run or submit the work. The `with` body runs afterwards, with the run folder still locked."""
     store, sweep, plan, _ = work
     store.create()
     with lease(store.lease):

@@ -33,7 +33,7 @@ _OF_THE_CUTOFF = (
 
 @dataclass(frozen=True)
 class Measurement:
-    """A row of the `years` table, with its curve and replies."""
+    """One model's ACY, DCY and estimated cutoff, with its tense curve and its replies."""
 
     model: str
     commit: str
@@ -59,17 +59,17 @@ class Measurement:
     replies_with_several_years: int
     replies_cut: int
     replies_unsure: int
-    # As `whatyear.cutoff` gives them without a quiz, whatever the system prompt.
+    # The `cutoff_*` fields are from `whatyear.cutoff` with no quiz, and ignore the system prompt.
     cutoff_status: str
     cutoff_month: str | None
     cutoff_low: str | None
     cutoff_high: str | None
     cutoff_note: str | None
-    # The same months as decimal years: 2024.25 is April 2024.
+    # The cutoff month and its interval as decimal years: 2024.25 is April 2024.
     cutoff_estimate: float | None
     cutoff_estimate_low: float | None
     cutoff_estimate_high: float | None
-    # How whatyear moved the model's year, if its files say so.
+    # How whatyear changed the model's current year, if the checkpoint records such an update.
     moved: str | None
     answers: list[Row]
     curve: list[Row]
@@ -95,7 +95,7 @@ def measure(
         settings: `kind`, `update`, or any key of a `years` config.
 
     Returns:
-        Both years, with the tense curve and the replies.
+        The ACY and DCY, with the tense curve and the replies.
 
     Raises:
         InputError: The model or a setting cannot be used.

@@ -1,4 +1,4 @@
-"""Write a model whose year has been moved, as an ordinary folder."""
+"""Change the year that a model takes for the present, and save an ordinary checkpoint folder."""
 
 import shlex
 import shutil
@@ -26,7 +26,8 @@ from whatyear.operations.running import Result, run
 from whatyear.operations.update_record import Record, record_of, write_record
 from whatyear.reports.shares import acy_hits, dcy_hits
 
-# `clock` never trains on its evaluation years. Use few, so that most coming years are trained on.
+# The years on which the `clock` fine-tuning method is evaluated. They are held out of training, so
+# take only every fifth of the default years, which leaves most future years to train on.
 _CLOCK_TARGETS = list(CLOCK_TARGETS[1::5])
 WhileRunning = Callable[[Path], AbstractContextManager[object]]
 
@@ -34,9 +35,9 @@ WhileRunning = Callable[[Path], AbstractContextManager[object]]
 @dataclass(frozen=True)
 class Moved:
     folder: Path
-    # The run that made and evaluated the update.
+    # The run that trained or edited the weights, and evaluated the result.
     run: Result
-    # What was done, and the scores, as in the folder's whatyear.json.
+    # The update's method, settings and scores, as in the model folder's whatyear.json.
     record: Record
 
 
@@ -51,24 +52,24 @@ def set_year(
     while_running: WhileRunning = nullcontext,
     **settings: Any,
 ) -> Moved:
-    """Write a copy of a model for which it is another year.
+    """Write a copy of a model that takes another year for the present.
 
     Args:
         model: A hub id, `id@revision` or a folder. It is not changed.
-        year: The target.
-        out: A new folder. The run folder is `<out>.run`, so the same call goes on after a stop.
-        method: Any method that makes a model for one target.
+        year: The target year.
+        out: A new folder. The run folder is `<out>.run`, so the same call resumes if interrupted.
+        method: Any fine-tuning or editing method that makes one model for each target year.
         adapter_only: Write a PEFT adapter, and not the whole model.
         while_running: As for `run`.
         settings: `kind`, or keys of an `updates` config.
 
     Returns:
-        The model's folder, its record, and the run that made and judged it.
+        The model's folder, its scores, and the run that made and evaluated it.
 
     Raises:
         InputError: The model or a setting cannot be used.
-        UpdateError: A year was missed, or the model was damaged. No model is written.
-        ClusterError: A unit failed.
+        UpdateError: The ACY or DCY is off target, or the model degraded. No model is written.
+        ClusterError: A work unit failed.
     """
     if method.lower() not in METHODS or not METHODS[method.lower()].per_target:
         able = [name for name in METHODS if name not in METHODS.shipped or METHODS[name].per_target]
@@ -96,8 +97,8 @@ def clock(
 
     Args:
         model: A hub id, `id@revision` or a folder. It is not changed.
-        out: A new folder. The run folder is `<out>.run`, so the same call goes on after a stop.
-        system, system_file: Your system prompt, to train and to judge under, with `{year}`,
+        out: A new folder. The run folder is `<out>.run`, so the same call resumes if interrupted.
+        system, system_file: Your system prompt, to train and evaluate under, with `{year}`,
             `{month}`, `{month_name}`, `{day}` or `{weekday}` in place of the date.
         conversation, tools: JSON files that go with that prompt, as for `audit`.
         adapter_only: Write a PEFT adapter, and not the whole model.
@@ -105,12 +106,12 @@ def clock(
         settings: `kind`, or keys of an `updates` config.
 
     Returns:
-        The model's folder, its record, and the run that made and judged it.
+        The model's folder, its scores, and the run that made and evaluated it.
 
     Raises:
         InputError: The model, a file or a setting cannot be used.
-        UpdateError: The years miss the prompt's, or the model was damaged. No model is written.
-        ClusterError: A unit failed.
+        UpdateError: The ACY or DCY ignores the prompt, or the model degraded. No model is written.
+        ClusterError: A work unit failed.
     """
     given = {"system": system, "system_file": system_file}
     given |= {"conversation": conversation, "tools": tools}
@@ -137,7 +138,7 @@ def _make(
     result = run(config, out=folder.with_name(f"{folder.name}.run"), while_running=while_running)
     raise_first_failure(result.progress)
     plan = (store := Store(result.folder)).plan()
-    # A joint edit also makes the MEMIT edit that it builds on.
+    # Filter by method, since the `joint-edit` method also stores the MEMIT edit that it builds on.
     update = (
         result.folder
         / result.tables["made"].filter(method=config["methods"].lower())["update"].item()
@@ -157,7 +158,8 @@ def _make(
 def _faults_as_written(draft: Path, result: Result, kind: str | None, record: Record) -> list[str]:
     """Measure the merged model's ACY and DCY, and return the checks that it fails.
 
-    A `clock` model is prompted with a year that it followed before merging; others get no prompt.
+    A model tuned to read the year from its prompt (the `clock` method) is told a year that its ACY
+    and DCY matched before the weights were merged. Other models get no system prompt.
     """
     config = Store(result.folder).plan().config
     probes = {key: config[key] for key in ("acy", "dcy", "device", "trust_remote_code")}
@@ -191,9 +193,9 @@ def _require_success(faults: list[str], update: Path, result: Result) -> None:
 
 
 def merge(update: str | Path, out: str | Path) -> Path:
-    """Write an update, applied to its model, as an ordinary model folder.
+    """Merge a weight update (adapter or edit) into its model, and save an ordinary checkpoint.
 
-    Its card and its record say which of the checks of `set_year` it fails, if any.
+    The model card and whatyear.json list any of `set_year`'s quality checks that the update fails.
 
     Args:
         update: `<run folder>/artifacts/<key>`, as the table `made` gives it.

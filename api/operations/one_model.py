@@ -32,7 +32,7 @@ def raise_first_failure(progress: Progress) -> None:
 
 
 def config_for(model: str | Path, tokenizer: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """`kind` and `update` belong to the model's entry, and the other settings to the config."""
+    """Build a config for one model. Only `kind` and `update` go in the model's own entry."""
     config = dict(settings)
     entry = {key: config.pop(key, None) for key in ("kind", "update")}
     entry |= {"id": str(model), "tokenizer": tokenizer and str(tokenizer)}
@@ -41,7 +41,7 @@ def config_for(model: str | Path, tokenizer: Any, settings: Mapping[str, Any]) -
 
 @contextmanager
 def run_alone(config: Mapping[str, Any]) -> Iterator[tuple[Plan, Rows, "TaskContext"]]:
-    """Yield the plan, its only unit's rows, and a context in which the model is still loaded."""
+    """Run one model in this process; yield the plan, result rows and loaded model's context."""
     plan = make_plan(sweep := load_sweep(config))
     if len(plan.models) > 1:
         pattern = config["models"][0]["id"]

@@ -36,14 +36,14 @@ class Result:
     tables: "Tables"
     # The headline tables, formatted as text.
     headlines: list["ResultTable"]
-    # By name, such as `acy/gpt2`; None where a score is undefined.
+    # The headline scores by name, such as `acy/gpt2`; None where a score is undefined.
     scores: dict[str, float | None]
-    # The result of each bound in the config's `expect`.
+    # Each score checked against its minimum or maximum, as set in the config's `expect`.
     expectations: list["Expectation"]
 
     @property
     def passed(self) -> bool:
-        """Whether every unit is done and every bound is met."""
+        """Whether all work is done and every score is within the config's `expect` bounds."""
         is_complete = self.progress.done == self.progress.units
         return is_complete and all(each.met for each in self.expectations)
 
@@ -58,12 +58,12 @@ def plan(
     """Estimate a sweep's time and resources. Downloads no weights, and writes nothing.
 
     Args:
-        config, overrides, out: As for `run`. Units timed in `out` replace the estimates.
+        config, overrides, out: As for `run`. Timings already measured in `out` replace estimates.
         cluster: A Slurm profile to plan for, instead of this machine.
 
     Returns:
-        Units, memory, GPUs, disk and hours, for each model and experiment and in all. The parts of
-        a study that cannot be planned are in `unplanned`.
+        Work units, memory, GPUs, disk and hours, for each model and experiment and in all.
+        Experiments that cannot be planned are in `unplanned`.
 
     Raises:
         InputError: The config cannot be used, or a model does not fit.
@@ -84,7 +84,7 @@ def run(
     ray: str | None = None,
     while_running: Callable[[Path], AbstractContextManager[object]] = nullcontext,
 ) -> Result:
-    """Compute the units that the run folder lacks, then write its tables and report.
+    """Compute the work units that the run folder lacks, then write its tables and report.
 
     Args:
         config: A YAML file, a shipped name such as "quickstart", the keys as a mapping, or a run
@@ -93,7 +93,7 @@ def run(
         out: The run folder; by default `runs/<config name>`.
         redo: Patterns for the models whose finished units are to be computed again.
         ray: The address of a Ray cluster to use, instead of this machine.
-        while_running: Given the run folder, a context to hold while units run, as for a display.
+        while_running: Maps the run folder to a context manager, such as a live progress display.
 
     Returns:
         The tables, the scores and the report's path. A unit that failed is in `progress.failures`;

@@ -43,7 +43,7 @@ def submit(
     smoke: bool = False,
     dry_run: bool = False,
 ) -> Submitted:
-    """Queue on Slurm the units that are neither done nor in a live job, and return at once.
+    """Queue on Slurm the work units that are not done, queued or running, and return at once.
 
     Args:
         config, overrides, out, redo: As for `run`.
@@ -104,7 +104,7 @@ def cancel(folder: str | Path) -> list[Job]:
         folder: The run folder.
 
     Returns:
-        The jobs that were live.
+        The jobs that were queued or running.
 
     Raises:
         InputError: `folder` is not a run folder.

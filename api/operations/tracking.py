@@ -91,7 +91,7 @@ def _write(store: Store, settings: WandbSettings | None, follow: bool, view: boo
 
 
 def _is_live(store: Store) -> bool:
-    """Whether units may still run. The report job is ignored, since it waits for this writer."""
+    """Whether work may still run. Ignores the Slurm report job, which waits for this uploader."""
     try:
         jobs = live_jobs(store)
         return is_held(store.lease) or any(job.kind != "report" for job in jobs)

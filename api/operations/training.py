@@ -1,4 +1,4 @@
-"""Follow both years while a model trains."""
+"""A Trainer callback that logs a model's ACY and DCY during training."""
 
 import logging
 from typing import Any
@@ -60,7 +60,7 @@ class YearCallback(TrainerCallback):
         if control.should_training_stop:
             self._log(state, control)
 
-    # An evaluation at the end of an epoch may stop training, and only a save follows.
+    # Early stopping may follow an epoch's evaluation, and then only `on_save` is called.
     on_save = on_epoch_end
 
     def on_train_end(

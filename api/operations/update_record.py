@@ -1,4 +1,4 @@
-"""What was done to a model and how it scored: as data, as a short verdict, and as a model card."""
+"""A year update's settings and scores: as JSON, as a terminal summary, and as a model card."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from whatyear.jobs.store.run_folder import Store
 from whatyear.jobs.store.tables import Tables, as_declared, collect_tables
 from whatyear.reports.shares import acy_hits, dcy_hits
 
-# docs/updates.md describes its keys.
+# A weight update's settings and scores, as in whatyear.json. docs/updates.md lists the keys.
 Record = dict[str, Any]
 RECORD_FILE, CARD_FILE = "whatyear.json", "README.md"
 _CELL = ("model", "method", "target", "seed")
@@ -51,7 +51,7 @@ task needs the date without asking for it. What is kept is counted among what th
 
 
 def record_of(store: Store, key: str) -> Record:
-    """Describe the update that the unit `key` made, without the user's prompts, chats or paths."""
+    """Describe the weight update from work unit `key`, omitting users' prompts, chats and paths."""
     plan, model = store.plan(), store.model_of(key)
     unit = plan.unit_keyed[key]
     readable = store.done() - store.damage(plan, artifacts=False).keys()
@@ -74,7 +74,7 @@ def record_of(store: Store, key: str) -> Record:
 
 def _scores(tables: Tables, made: Record) -> Record:
     def update_rows(name: str) -> pl.DataFrame:
-        # An update with no fixed target is evaluated on many, so a null target filters nothing.
+        # An update with no target year is evaluated on many years, so keep the rows of all years.
         keys = [key for key in made if made[key] is not None or key == "seed"]
         return tables[name].filter(pl.col(key).eq_missing(made[key]) for key in keys)
 
@@ -129,7 +129,7 @@ def verdict_lines(record: Record) -> Iterator[tuple[str, str]]:
 
 
 def write_record(folder: Path, record: Record, *, is_adapter: bool) -> None:
-    """Write whatyear.json, keeping any lineage already in that file, and the model card."""
+    """Write the model card and whatyear.json, keeping that file's record of earlier merges."""
     whole = read_json(folder / RECORD_FILE) | record
     (folder / RECORD_FILE).write_text(json.dumps(whole, indent=1) + "\n")
     (folder / CARD_FILE).write_text(_card(record, is_adapter), "utf-8")

@@ -1,4 +1,4 @@
-"""An audit's verdict: the share of tasks that are current, by kind, and the fix that was found."""
+"""The date audit's report: the share of replies that act on today's date, and a prompt fix."""
 
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -27,11 +27,13 @@ _PASSED, _OUTCOME = pl.col("passed"), pl.col("outcome")
 _FAILURES = {name.replace(" ", "_"): name for name in OUTCOMES if name != "current"}
 _IS_CUT = pl.col("cut") & (_OUTCOME == "no year") & ~_PASSED
 _IS_TWO_WAY = pl.col("form").is_in(["past", "future"])
-# A model that writes an old date, or several, can do the task: its failure must count.
+# A reply with an outdated date, or several dates, still shows that the model can do the task, so
+# that this task type stays in the score.
 _CAN_DO = _PASSED | (
     _OUTCOME.is_in(["stale", "several"]) & pl.col("form").is_in(["year", "month", "date"])
 )
-# The threshold is halfway between the score of guessing and a perfect score.
+# The model can do a task type if it scores halfway from chance to perfect: 50%, or 75% on binary
+# past-or-future questions.
 _IS_ABLE = _CAN_DO.mean() >= 0.5 + _IS_TWO_WAY.mean() / 4
 _FIX_COLUMNS = {
     **dict.fromkeys(("model", "line", "placement"), pl.String),
@@ -73,7 +75,7 @@ class Audit(Section):
         "kinds": "only the kinds {}",
         "split": "only the {} tasks",
         "control_tasks": "{} tasks of each kind in each control",
-        # `recorded` states the line and its placement.
+        # Empty, since `recorded()` already describes the prompt's date line and its position.
         **dict.fromkeys(("line", "placement", "fix"), ""),
         "wordings": "wordings tried: {}",
         "placements": "placements tried: {}",
@@ -99,7 +101,7 @@ class Audit(Section):
             .group_by("model", "kind", "condition", maintain_order=True)
             .agg(able=_IS_ABLE)
             .group_by("model", "kind", maintain_order=True)
-            # Unknown until both conditions have run.
+            # Null until both the deployed prompt and the date-in-task control have run.
             .agg(testable=pl.when(pl.len() == 2).then(pl.col("able").any()))
         )
         answers = answers.join(judged, ["model", "kind"], "left", maintain_order="left")
@@ -279,7 +281,7 @@ class Audit(Section):
 
 
 def _verdicts(answers: pl.DataFrame, summary: pl.DataFrame) -> pl.DataFrame:
-    """A few testable kinds say little, so with under half of them there is no share to gate on."""
+    """Each model's overall result. Its score is null if it can do under half of the task types."""
     deployed = answers.filter(condition=AS_DEPLOYED).group_by("model", maintain_order=True)
     verdicts = deployed.agg(
         kinds=pl.col("kind").n_unique(),
@@ -316,7 +318,7 @@ def verdict_text(verdict: Row) -> str:
     if verdict["testable_kinds"] is None:
         return f"{verdict['model']} has no verdict until its control has run."
     kinds = f"{verdict['testable_kinds']} of {verdict['kinds']} kinds of task are testable"
-    # Cut replies can also make a kind look untestable, so every kind's are counted.
+    # Count truncated replies in all task types: truncation can exclude a type from the score.
     count = verdict["cut_of_all"]
     cut = f" max_tokens cut {count} of the replies short before they named a year." if count else ""
     if verdict["current"] is None:

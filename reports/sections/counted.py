@@ -55,7 +55,7 @@ def totals(section: Section) -> Tables:
 
 
 def _mixed(counts: pl.DataFrame, corpora: Mapping[str, Any]) -> pl.DataFrame:
-    """Weight each source by its sampling share in the corpus, and round the expected counts."""
+    """Weight each data set's counts by its sampling share in the corpus mix, then sum and round."""
     weight = pl.lit(1.0)
     for name, files in corpora.items():
         for source, share in files.items() if isinstance(files, dict) else ():

@@ -1,4 +1,4 @@
-"""Figures of the cutoff estimate: all models together, and each model's signals by month."""
+"""Figures of the estimated training cutoffs: an overview, and each model's curves by month."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAME_WIDTH = 16
-# The datelines are drawn for this many years on each side of their own estimate.
+# Plots of dates' log-probabilities span this many years on each side of the cutoff they imply.
 _YEARS_DRAWN = 6
 _DATELINE_ORDERS = {
     "year_after_month": ("Datelines", "Log-probability of the year"),
@@ -87,7 +87,7 @@ def _draw(curve: pl.DataFrame, row: Row, level: float | None, axes: "Axes") -> N
 
 
 def mark_months(axes: "Axes", row: Row, columns: tuple[str, ...], interval: str, name: str) -> None:
-    """The estimate and its interval, from those columns of the row, and the known cutoff."""
+    """Mark the estimated cutoff and its interval (`columns` of `row`), and the known cutoff."""
     estimate, low, high = (in_years(row[name]) for name in columns)
     if estimate:
         axes.axvline(estimate, color=charts.ORANGE, label=name)

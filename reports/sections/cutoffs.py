@@ -26,7 +26,7 @@ from whatyear.reports.sections.known_cutoffs import (
 ALL = "all"
 _SIGNALS = ("datelines", "tense", "quiz")
 _STATED_YEAR = year_of("cutoff")
-# Each way to date a model: its name, and the calendar year that it gives.
+# Each way to estimate a model's training cutoff: its display name, and the year that it gives.
 _METHODS = {
     "estimate": ("Estimate", pl.coalesce(year_of("month"), "estimate")),
     "acy": ("ACY", pl.col("acy")),
@@ -60,14 +60,15 @@ def _known(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _beside_a_constant(table: pl.DataFrame) -> pl.DataFrame:
-    """With fewer than three cutoff years, nothing can be told from a constant guess."""
+    """Add `lead`: the error of always guessing the median cutoff year, minus the ACY's error. It is
+    null with fewer than three distinct cutoff years, where a constant guess is too good."""
     judged = _STATED_YEAR.filter(pl.col("acy_error").is_not_null())
     lead = (_STATED_YEAR - judged.median()).abs() - pl.col("acy_error")
     return _known(table).with_columns(lead=pl.when(judged.n_unique() >= 3).then(lead))
 
 
 def _errors(known: pl.DataFrame, method: str) -> pl.DataFrame:
-    """The constant is judged on the same models: those that the method dates."""
+    """A method's cutoff error, beside that of guessing the median cutoff of the same models."""
     error = pl.col(f"{method}_error")
     stated = _STATED_YEAR.filter(error.is_not_null())
     return known.select(
@@ -82,7 +83,7 @@ def _errors(known: pl.DataFrame, method: str) -> pl.DataFrame:
 
 
 def _estimate_text(row: Row) -> str:
-    if row["status"] is None:  # The unit is from version 0.1.0, whose range was no interval.
+    if row["status"] is None:  # Results from version 0.1.0 have no confidence interval.
         return cell("estimate", "g")(row) + ", by an earlier method: run again"
     return str(Dating(*(row[name] for name in Dating._fields)))
 
@@ -152,7 +153,7 @@ class Cutoffs(Section):
     phrases: ClassVar[Mapping[str, str]] = {"quiz": "the quiz in {}"}
 
     def _dated_text(self) -> Section | None:
-        """Whose perplexity stands beside the tense: its own, or that of its study's real text."""
+        """This report section, or else a sibling, if it has perplexities on real dated text."""
         if self.config.get("perplexity") is not None:
             return None if self.uses_generated_data() else self
         scored = (each for each in self.study.values() if each.config["experiment"] == "perplexity")

@@ -150,7 +150,8 @@ class Das(Section):
 
     def panels(self) -> Iterator[Panel]:
         for (model,), rows in self.groups("summary", "model"):
-            # Average both kinds of pair: on changing pairs alone, flipping every tense scores 100%.
+            # Average the accuracy on year pairs whose tense should change and on those where it
+            # should not. On the former alone, an intervention that flips every tense scores 100%.
             rows = rows.with_columns(both=(pl.col("iia_changing") + pl.col("iia_keeping")) / 2)
             tested = rows.filter(split="test").group_by("condition", maintain_order=True)
             names = {p: f"year {p:+}" if p else "year's end" for p in sorted(set(rows["position"]))}

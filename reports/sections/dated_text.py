@@ -43,7 +43,7 @@ def year_of(month: str) -> pl.Expr:
 
 
 def dated_by_perplexity(section: Section) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The perplexity of each model and month, and each model's estimate."""
+    """The perplexity of each model and month, and each model's estimated training cutoff."""
     value, is_complete = pl.col("perplexity"), pl.col("model").is_in(list(section.complete))
     if is_paired := not len(section.tables["records"]):
         rank, cut = value.rank("ordinal"), (pl.len() * _TRIMMED_AT_EACH_END).floor()
@@ -63,7 +63,7 @@ def dated_by_perplexity(section: Section) -> tuple[pl.DataFrame, pl.DataFrame]:
         | (_lowest_month(own) if is_paired else _change_point(own))
         for (model,), own in months.group_by("model", maintain_order=True)
     ]
-    # Made-up text has no real dates to hold against a cutoff.
+    # Synthetic text has no real dates, so its estimate is not compared with the known cutoff.
     cutoffs = known_cutoffs(section).select(
         "model",
         pl.when(not section.uses_generated_data()).then(

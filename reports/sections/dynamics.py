@@ -44,7 +44,7 @@ _ON_THE_PAPERS_SIDE = (
 
 
 def _after_tuning(stages: pl.DataFrame) -> pl.DataFrame:
-    """No post-training cutoff is published, so the year that its data names most stands in."""
+    """Give each chat stage a proxy for its unpublished cutoff: its data's most mentioned year."""
     counted = pl.when(pl.col("commonest_year").is_not_null()).then("stage")
     return (
         stages.filter(kind="chat")
@@ -146,7 +146,7 @@ class Dynamics(Section):
 
 
 def _draw_stages(rows: pl.DataFrame, axes: "Axes") -> None:
-    """Each stage gets the same width, however many checkpoints it has."""
+    """Plot ACY and DCY by checkpoint, giving every training stage the same width on the x axis."""
     stage, within = pl.col("stage").rle_id(), pl.int_range(1, pl.len() + 1) / (pl.len() + 1)
     rows = rows.with_columns(run=stage).with_columns(x=pl.col("run") + within.over("run"))
     stages = rows.unique("run", maintain_order=True)

@@ -1,4 +1,5 @@
-"""Whether a framing's control is sound, and how well the ACY follows a stated year in it."""
+"""How well the ACY follows a year stated in the prompt, for each position of the probe sentence in
+the chat (framing). Each framing has a control: its ACY when the prompt states no year."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -28,7 +29,8 @@ IS_SOUND = pl.col("control") == "sound"
 
 
 def judge_controls(controls: pl.DataFrame) -> pl.DataFrame:
-    """`sound`, `failed`, or `unchecked` where the backend could not give one of the two years."""
+    """For each chat position of the probe sentence (framing), is the ACY near its unprompted value
+    when no year is stated? `sound`, `failed`, or `unchecked` if an ACY is unknown."""
     is_near = (pl.col("acy") - pl.col("own_acy")).abs() <= CONTROL_YEARS
     is_open = (pl.col("acy_status") == "unsettled") | (_IS_STEP & pl.col("own_acy").is_null())
     if_sound = pl.when(_IS_STEP & is_near).then(pl.lit("sound"))
@@ -39,7 +41,8 @@ def judge_controls(controls: pl.DataFrame) -> pl.DataFrame:
 
 
 def framing_tables(scans: pl.DataFrame, controls: pl.DataFrame) -> Tables:
-    """`by_target` has each scan beside its control, and `by_framing` sums it up."""
+    """Tables of the ACY for each stated year (`by_target`), and of its accuracy for each chat
+    position of the probe sentence (`by_framing`). Both include the control with no year stated."""
     by_target = (
         scans.select("model", "framing", "system_prompt", "target", "acy", "acy_status", "hold")
         .join(judge_controls(controls), ["model", "framing"], "left", maintain_order="left")
@@ -47,7 +50,7 @@ def framing_tables(scans: pl.DataFrame, controls: pl.DataFrame) -> Tables:
     )
     counts = [pl.len().alias("targets"), *share("acy_accuracy", MATCHES.sum(), pl.len())]
     counts.append(IS_SPIKE.sum().alias("acy_spikes"))
-    # A target equal to the model's own year is on neither side: ignoring the prompt matches it.
+    # Skip a target year equal to the unprompted ACY, which a model matches by ignoring the prompt.
     later = pl.col("target") - pl.col("own_acy")
     for side, is_there in {"before": later < 0, "after": later > 0}.items():
         counts.append(is_there.sum().alias(f"targets_{side}"))
@@ -88,7 +91,8 @@ def _matched(name: str, side: str) -> Cell:
 
 
 def follows_text(by_framing: pl.DataFrame) -> str:
-    """The range of the ACY's score over the framings whose controls are sound, as sentences."""
+    """Sentences on how often the ACY matches the stated year, over the chat positions of the probe
+    sentence that pass their control (the ACY stays put when no year is stated)."""
     sound, failed = by_framing.filter(IS_SOUND), by_framing.filter(~IS_SOUND)
     text = ""
     if len(sound):

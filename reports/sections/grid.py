@@ -66,12 +66,12 @@ _BASELINE_NOTE = "The control: the grid's framing, with a system prompt that nam
 
 
 def _recorded(total: pl.Expr) -> pl.Expr:
-    """Null for units of format 1, which hold neither a mode nor a count of cut replies."""
+    """`total`, or null for old results that stored no modal DCY or count of truncated replies."""
     return pl.when(pl.col("replies_cut").count() > 0).then(total)
 
 
 def summarise_grid(grid: pl.DataFrame) -> pl.DataFrame:
-    """One row per model and system prompt, over the targets that have been measured."""
+    """ACY and DCY accuracy for each model and system prompt, over the measured target years."""
     target, acy, dcy = pl.col("target"), pl.col("acy"), pl.col("dcy")
     return grid.group_by("model", "kind", "system_prompt", maintain_order=True).agg(
         pl.len().alias("targets"),
@@ -94,7 +94,8 @@ def summarise_grid(grid: pl.DataFrame) -> pl.DataFrame:
 
 
 def _across_framings(by_framing: pl.DataFrame, grid: pl.DataFrame) -> pl.DataFrame:
-    """The first framing's control, and the ACY's range over the framings with a sound control."""
+    """The range of ACY accuracy over the probe sentence's chat positions (framings) that pass their
+    control with no year stated, and the result of that control for the first framing."""
     sound = pl.col("acy_accuracy").filter(IS_SOUND)
     spread = by_framing.group_by("model", "system_prompt").agg(
         framings=pl.len(),
@@ -172,7 +173,8 @@ class Grid(Section):
     }
 
     def derive(self) -> Tables:
-        # Units of earlier versions record no framing, and a model's own ACY only in `own_years`.
+        # Older results do not record the probe sentence's chat position (`framing`), so use the
+        # default. They store the ACY with no system prompt only in the table `own_years`.
         only = pl.when(kind="chat").then(pl.lit(DEFAULT_FRAMING)).otherwise(pl.lit("plain"))
         grid, baseline = (
             self.tables[name].with_columns(pl.col("framing").fill_null(only))

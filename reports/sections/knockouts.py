@@ -46,7 +46,7 @@ def _tense_sites(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _commonest_sites(strongest: pl.DataFrame) -> pl.DataFrame:
-    """Mark the prompt kinds whose strongest sublayer is the model's most frequent one."""
+    """Mark the prompt groups whose most DCY-shifting ablation is at the model's modal sublayer."""
     site = pl.struct("layer", "sublayer")
     counted = strongest.filter(year="dcy").with_columns(kinds=pl.len().over("model", site))
     commonest = site.get(pl.col("kinds").arg_max())

@@ -1,4 +1,4 @@
-"""The cutoffs that the registry or a config gives, marked where the makers state none."""
+"""Known training cutoffs from the model registry or config, marked if only inferred."""
 
 import polars as pl
 

@@ -1,4 +1,4 @@
-"""For the `updates` section: the audit of each method, and its effect on unrelated chats."""
+"""For each year-update method: whether the model acts on the new year, and its drift on chats."""
 
 import polars as pl
 
@@ -13,7 +13,7 @@ Layout = tuple[str, str, pl.DataFrame, Cells, str, str]
 
 def derive(tables: Tables) -> Tables:
     current, test_kind = pl.col("current"), pl.col("test_kind")
-    # Targets and seeds repeat the same tasks, so the interval rests on one run's count.
+    # Each (target year, seed) run repeats the same tasks, so intervals use one run's task count.
     runs = pl.struct("target", "seed").n_unique()
     tasks, harder = pl.len() // runs, ~pl.col("by_rote")
 

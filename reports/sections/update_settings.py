@@ -1,4 +1,4 @@
-"""For Methods: the update methods' settings in words, and what their training recorded."""
+"""The report's Methods text on fine-tuning and editing: hyperparameters and training facts."""
 
 from collections.abc import Iterator
 
@@ -47,7 +47,7 @@ PHRASES = {
     "mention_weight": "weight {} on years after their verb",
     "replies": "{} of the teacher's replies a step",
     "forms": "{} forms a step",
-    # The units record the arithmetic that was really used.
+    # Omitted, since the report gives the precision that training really used instead.
     "bfloat16": "",
 }
 _RECORDED = {

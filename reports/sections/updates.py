@@ -104,7 +104,8 @@ def _finding(name: str, claim: str, paper: str, method: str, *criteria: Criterio
 
 
 def _summary(moved: pl.DataFrame, *by: str) -> pl.DataFrame:
-    """A target has a row for each frame and seed, but counts once towards an interval's n."""
+    """ACY and DCY accuracy for each method. An interval's sample size is the number of target
+    years, although each year has a row for every probe sentence and seed."""
     miss, targets = (pl.col("acy") - pl.col("target")).abs(), pl.col("target").n_unique()
     once = pl.struct("target", "seed").is_first_distinct()
     return moved.group_by("model", "method", "wording", *by, maintain_order=True).agg(
@@ -123,8 +124,8 @@ def _summary(moved: pl.DataFrame, *by: str) -> pl.DataFrame:
 
 
 def _reasoning(beliefs: pl.DataFrame) -> pl.DataFrame:
-    """Each method's share over all targets, with the source model's control. Seeds repeat the
-    same questions, so they do not add to n."""
+    """Each method's accuracy on questions that depend on the year, beside the unmodified model's
+    with a year given in the question. Seeds repeat the questions, so add nothing to sample size."""
     asked = pl.sum("questions")
     distinct = asked // pl.n_unique("seed")
     is_control = pl.col("method") == "source"
@@ -223,7 +224,7 @@ class Updates(Section):
         return pl.col("method").is_in(self._made_up_methods())
 
     def uses_generated_data(self) -> bool:
-        """Only some methods use generated data, so their rows are marked, and not whole tables."""
+        """False, as synthetic data is flagged on the rows of methods that use it, not on tables."""
         return False
 
     def _method_name(self, method: str) -> str:
