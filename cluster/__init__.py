@@ -1,1 +1,1 @@
-"""Executors that run a plan's units: locally, on Ray or on Slurm."""
+"""Executors that run a sweep's work units: locally, on Ray or on Slurm."""

@@ -20,7 +20,7 @@ class Work(NamedTuple):
 
 
 class Executor(ABC):
-    """`select` and then `execute` are called once each, while the run folder's lease is held."""
+    """`select` and then `execute` are called once each, while the run folder is locked."""
 
     # Whether this executor can add work to a run folder that has live Slurm jobs.
     joins_live_jobs: ClassVar[bool] = False
@@ -33,5 +33,5 @@ class Executor(ABC):
 
     @abstractmethod
     def execute(self, begin: Callable[[], None]) -> None:
-        """Run or queue the selected units. `begin` modifies the run folder, so call it as late as
-        possible, but before any unit starts."""
+        """Run or queue the selected work units. The callback `begin` modifies the run folder, so
+        call it as late as possible, but before any unit starts."""

@@ -39,7 +39,7 @@ def run_locally(
     smoke: bool = False,
     claim: Claim | None = None,
 ) -> None:
-    """With `claim`, this process is a single worker that shares the units with other jobs."""
+    """Run the work units here. With `claim`, be one worker, sharing them with other Slurm jobs."""
     workers = max(group.workers for group in groups)
     gpus = {key: group.gpus for group in groups for key in group.keys}
     queue = UnitQueue(store, plan, list(gpus), smoke=smoke, claim=claim)

@@ -11,12 +11,12 @@ from whatyear.jobs.store.plan import Plan, Unit
 from whatyear.jobs.store.run_folder import Failure, Store
 from whatyear.jobs.store.unit_result import UnitResult
 
-# Tries to claim a unit, by key, that other jobs may also want. True if this process got it.
+# Tries to lock a work unit, by key, against other Slurm jobs. True if this process got it.
 Claim = Callable[[str], bool]
 MAX_ATTEMPTS = 3
 # The most units in one batch, about a minute of work. A killed worker loses its whole batch.
 _MAX_BATCH_UNITS = {"cuda": 32, "cpu": 4}
-# With several workers, a batch is at most 1/3 of a worker's share, so that they finish together.
+# A batch is at most 1/3 of the remaining units per worker, so that workers finish together.
 _SHARE_DIVISOR = 3
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class UnitQueue:
         claim: Claim | None = None,
     ) -> None:
         self._claim = claim or (lambda _: True)
-        # Streamed checkpoints that some worker is prefetching.
+        # The models whose checkpoint some worker is downloading ahead of use.
         self._reserved: set[str] = set()
         self.store, self.plan, self.smoke = store, plan, smoke
         self._waiting: dict[str, list[Unit]] = {}
@@ -79,7 +79,7 @@ class UnitQueue:
         return units
 
     def reserve(self, loaded: str, reserved: str | None) -> str | None:
-        """Choose the streamed checkpoint that a worker should prefetch while it runs `loaded`."""
+        """Choose the next checkpoint for a worker to download while it runs the model `loaded`."""
         if reserved and reserved != loaded:
             return reserved
         budget, named = self.plan.settings.disk_budget_gib * GIB, self.plan.model_named

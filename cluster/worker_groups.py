@@ -32,7 +32,7 @@ class WorkerGroup:
 def group_workers(
     config: Config, plan: Plan, units: Sequence[Unit], hardware: Hardware
 ) -> list[WorkerGroup]:
-    """The groups, largest models first. Refuses models that do not fit in memory or on disk."""
+    """Group work units by GPUs needed, most first. Refuses models too big for memory or disk."""
     units_of = defaultdict(list)
     for unit in units:
         units_of[unit.model].append(unit)

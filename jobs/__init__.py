@@ -1,1 +1,1 @@
-"""From a config to units, and from units to stored rows."""
+"""Split an experiment's config into work units, run them, and store their result rows."""

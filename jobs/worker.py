@@ -39,7 +39,7 @@ class LoadError(Exception):
 
 
 class WorkerContext(TaskContext):
-    """One `TaskContext`, reused for each task in turn. Without a store, tasks have no artifacts."""
+    """Gives each task in turn its model and folders. With no `store`, tasks cannot save files."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class WorkerContext(TaskContext):
         self._undo_update = ExitStack()
 
     def run(self, units: Sequence[Unit], gpus: int, upcoming: str | None = None) -> list[Rows]:
-        """Run a batch of units. `upcoming` names a streamed checkpoint to prefetch meanwhile."""
+        """Run a batch of work units. `upcoming` names a checkpoint to download meanwhile."""
         self._unit, self._gpus, self._upcoming, self.load_seconds = units[0], gpus, upcoming, 0.0
         tasks = list(map(self._plan.task_of, units))
         return tasks[0].run_together(tasks, self)
@@ -187,7 +187,8 @@ class Worker:
     def run(
         self, units: Sequence[Unit], gpus: int = 1, upcoming: str | None = None
     ) -> list[UnitResult]:
-        """Run units and store their rows here, in case the driver dies. Write errors are raised."""
+        """Run work units and save their results from the worker, in case the driver dies. A task's
+        error is returned as a failure, but an error in saving is raised."""
         start = time.perf_counter()
         try:
             tables = find_experiment(self._plan.parts[units[0].part]["experiment"]).tables

@@ -36,7 +36,7 @@ def _environment(node_address: str) -> dict[str, str]:
     return {
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _auth_token(),
-        # Stops Ray's process titles from overwriting the environment, which the janitor reads.
+        # Stops Ray's process titles from overwriting the environment, which janitor.py reads.
         "SPT_NOENV": "1",
         "RAY_USAGE_STATS_ENABLED": "0",
         # By default Ray lowers its workers' CPU priority.

@@ -83,7 +83,7 @@ class RayPool:
         )
         self._slots.append(slot := _WorkerSlot(number, actor))
         store, smoke = self._queue.store, self._queue.smoke
-        # One folder per slot, so that a replacement worker deletes the dead one's downloads.
+        # One folder per worker number, so that a replacement deletes the dead worker's downloads.
         downloads = store.downloads() / str(number)
         self._pending[
             actor.start.remote(store.root, self._plan, downloads, self._threads, smoke)
@@ -106,7 +106,7 @@ class RayPool:
         units, slot.units = slot.units, ()
         try:
             results = ray.get(call) or []
-        except RayTaskError as error:  # The worker catches a unit's errors, so this is not one.
+        except RayTaskError as error:  # A worker fault: tasks' errors are caught in the worker.
             raise ClusterError(f"a worker failed: {first_line(error.cause)}") from error
         except RayError as error:
             for unit in units:

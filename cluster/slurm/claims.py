@@ -1,4 +1,4 @@
-"""Share units among the jobs of an array: each claims one at a time, and keeps it if requeued."""
+"""Share work units among a Slurm array's jobs by per-unit locks, which survive a requeue."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -7,7 +7,7 @@ from whatyear.cluster.slurm.stages import Stage, slurm_folder
 
 
 class Claims:
-    """A claim is a symlink named after the unit: creating one is atomic, on NFS too."""
+    """Locks on work units. Each lock is a symlink, since creating one is atomic, even on NFS."""
 
     def __init__(self, stage: Stage, element: int) -> None:
         self._stage, self._element = stage, element
@@ -15,7 +15,7 @@ class Claims:
         self._folder.mkdir(exist_ok=True)
         self._seen: set[str] = set()
         store = stage.store()
-        # If `submit` was killed half-way, the folder may still have its earlier plan.
+        # If `whatyear submit` was killed half-way, the saved plan may lack some of these units.
         planned = store.plan().unit_keyed.keys() & stage.unit_keys()
         self.unfinished = planned - store.done() - store.failures().keys()
         self._refresh()
@@ -23,8 +23,8 @@ class Claims:
         self.free = self.unfinished - self._seen
 
     def in_order(self, keys: Collection[str]) -> list[str]:
-        """The keys that this job may run: those it has claimed, then its share of the rest, then
-        the other jobs' shares in reverse, so that two jobs seldom try to claim the same unit."""
+        """The work units that this array job may run: those it has locked, its share of the rest,
+        then the other jobs' shares in reverse, so that two jobs seldom compete for one unit."""
         listed = list(keys)
         share = listed[self._element :: self._stage.jobs]
         order = dict.fromkeys([*filter(self.held.__contains__, listed), *share, *reversed(listed)])

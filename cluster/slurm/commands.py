@@ -52,7 +52,7 @@ class Job:
 
     @property
     def element(self) -> int | None:
-        """The index in its array. None for a plain job, or an array that is still one entry."""
+        """The Slurm array index. None for a plain job, or an array that squeue lists as one row."""
         index = self.id.partition("_")[2]
         return int(index) if index.isdigit() else None
 

@@ -22,7 +22,7 @@ class SlurmExecutor(Executor):
 
     def __init__(self, profile: Profile, *, smoke: bool) -> None:
         self._profile, self._smoke, self.cluster = profile, smoke, profile.hardware()
-        # The jobs that were live before this submission, and the stages that it adds.
+        # The Slurm jobs already pending or running, and the sbatch calls (stages) to add.
         self.live: list[Job] = []
         self.stages: list[Stage] = []
 
@@ -59,7 +59,7 @@ class SlurmExecutor(Executor):
         return self._submission().scripts(self.stages)
 
     def execute(self, begin: Callable[[], None]) -> None:
-        # `status` and `cancel` need a plan to find the jobs.
+        # `whatyear status` and `whatyear cancel` need a saved plan to find the jobs.
         if not self._work.store.earlier_plan():
             self._work.store.save_plan(self._work.plan)
         with self._submission().queueing(self.stages):

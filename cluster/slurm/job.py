@@ -1,4 +1,4 @@
-"""The entry point of each task of a Slurm job. Task 0 hands out units; the others join its Ray."""
+"""Each Slurm task's entry point. Task 0 assigns the work; the others join its Ray cluster."""
 
 import logging
 import os

@@ -11,7 +11,7 @@ _FAILED_STATES = {"BOOT_FAIL", "DEADLINE", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOU
 
 
 def abandoned_units(store: Store, jobs: Sequence[Job]) -> dict[str, tuple[str, Path]]:
-    """By unit key, the cause and the log, if the unit's latest stage died. Includes done units."""
+    """The cause and log file for each work unit, finished or not, whose latest Slurm job died."""
     if not jobs:
         return {}
     began = {event["stage"] for event in store.events() if event["event"] == "began"}

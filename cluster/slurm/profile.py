@@ -104,9 +104,9 @@ class Profile(Placement):
         return {resource: limit for resource, (_, limit) in self.lanes(resources).items()}
 
     def lanes(self, resources: Collection[Resource]) -> dict[Resource, tuple[str, int]]:
-        """For each resource class, its lane and how many of its jobs may run at once. Classes with
-        no `max_parallel` of their own share the profile's; the inference job takes one of those
-        slots."""
+        """For each resource class (inference, training, cpu): the name of its concurrency group
+        (lane), and how many of its jobs may run at once. Classes with no `max_parallel` of their
+        own divide the profile's, after one slot is set aside for the inference job."""
         lanes: dict[Resource, tuple[str, int]] = {
             resource: (resource, overrides.max_parallel)
             for resource, overrides in self.classes.items()

@@ -42,7 +42,7 @@ def requeue_if_needed(root: Path, name: str) -> bool:
                 cause = f"its job crashed {MAX_ATTEMPTS} times: {log_tail(log)}"
                 if not claims.held:
                     raise ClusterError(cause)
-                # The claimed unit may be the cause, so fail only that one.
+                # The work unit that was running may have caused the crashes, so fail only it.
                 fail(claims.held, cause)
                 claims.held.clear()
         if claims.held or claims.free:

@@ -30,8 +30,8 @@ class Scheduler:
         self._timing = Timing(store, plan.device, plan.dtype)
 
     def stages(self, units: Sequence[Unit], busy: Collection[Resource] = ()) -> list[Stage]:
-        """The stages in dependency order, ending with the report. `busy` lists the resource classes
-        that already have live jobs."""
+        """The sbatch calls (stages) in dependency order, ending with the report job. `busy` lists
+        the resource classes (inference, training, cpu) that already have queued or running jobs."""
         depth, generations = depths(units), defaultdict(list)
         for unit in units:
             generations[depth[unit.key], unit.resource, unit.data_parallel].append(unit)
@@ -46,7 +46,7 @@ class Scheduler:
         return self._with_report(stages)
 
     def smoke_stages(self, units: Sequence[Unit]) -> list[Stage]:
-        """A smoke run is one single-node job for all resource classes, and then the report."""
+        """A smoke test is one single-node job for all kinds of work, and then the report job."""
         stages = [self._sweep(units, max_nodes=1)] if units else []
         return self._with_report([s.model_copy(update={"smoke": True}) for s in stages])
 
@@ -85,7 +85,7 @@ class Scheduler:
             yield self._stage("array", resource, Hardware(1, gpus), per_job, jobs, seconds)
 
     def _useful_workers(self, group: WorkerGroup) -> int:
-        """How many of the group's workers would each have `work_minutes` of work."""
+        """How many workers to use, so that each has about the profile's `work_minutes` of work."""
         return self._workers_for(self._wall_seconds(group, 1), group.workers)
 
     def _workers_for(self, seconds: float, limit: int) -> int:

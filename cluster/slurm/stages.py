@@ -13,7 +13,7 @@ from whatyear.jobs.store.format_1 import migrated_stage
 from whatyear.jobs.store.run_folder import Store
 from whatyear.jobs.tasks.task import Resource
 
-# A `sweep` is one job that runs units on Ray actors. In an `array`, each job is a single worker.
+# `sweep`: one Slurm job with Ray workers. `array`: a Slurm job array, with one worker per job.
 StageKind = Literal["sweep", "array", "report"]
 
 
@@ -30,14 +30,14 @@ class Stage(Settings):
     jobs: int = 1
     # The time limit of each job.
     minutes: int
-    # Whether its jobs log the event `began`, which tells a death in `setup` from a later one.
+    # Whether the jobs log a `began` event. If it is then missing, a job died in its shell setup.
     logs_its_start: bool = True
-    # Stages with the same lane run one after another, which keeps them within `max_parallel`.
+    # Slurm submissions with the same value run one after another, to stay within `max_parallel`.
     lane: str = ""
     smoke: bool = False
     max_requeues: int
     job_id: str | None = None
-    # True while `submit` is still writing the run folder. A job waits until then.
+    # True while `whatyear submit` is still writing the run folder; the Slurm job waits meanwhile.
     is_draft: bool = False
 
     @model_validator(mode="before")
@@ -49,7 +49,7 @@ class Stage(Settings):
         return [key for group in self.groups for key in group.keys]
 
     def store(self) -> Store:
-        """The folder with this stage's plan and failures: the run's, or the smoke run's."""
+        """The folder for this job's plan and failure records: the run's, or its smoke test's."""
         return Store(self.root).smoke_store() if self.smoke else Store(self.root)
 
     def save(self) -> None:
@@ -69,7 +69,7 @@ def load_stage(root: Path, name: str) -> Stage:
 
 
 def submitted_stages(store: Store) -> list[Stage]:
-    """A copy of a run folder does not own the jobs of the original."""
+    """The sbatch calls made from this run folder, without records copied from another folder."""
     stages = (
         load_stage(store.root, path.stem) for path in visible(slurm_folder(store.root), "*.json")
     )

@@ -1,4 +1,4 @@
-"""Turn stages into batch scripts and queue them, through submitit."""
+"""Build a run's batch scripts and submit them to Slurm, through submitit."""
 
 import os
 import shlex
@@ -28,7 +28,7 @@ from whatyear.jobs.store.plan import Plan
 from whatyear.jobs.store.run_folder import Store
 
 _REPORT_GIB = 8
-# The warning signal's lead before the time limit. Slurm may send it up to a minute earlier.
+# How long before a job's time limit Slurm signals it. The signal may come up to a minute early.
 _WARNING_SECONDS = 45
 SHORTEST_MINUTES = 3
 _HINTS = {
@@ -75,7 +75,7 @@ class Submission:
         }
 
     def scripts(self, stages: Sequence[Stage]) -> list[str]:
-        """The batch scripts for a dry run, with stage names in place of the unknown job ids."""
+        """The batch scripts for a dry run, with job names in place of the unknown job ids."""
         scripts = []
         logs = self._store.logs
         command = shlex.join([sys.executable, "-u", "-m", "submitit.core._submit", str(logs)])
@@ -88,7 +88,7 @@ class Submission:
 
     @contextmanager
     def queueing(self, stages: Sequence[Stage]) -> Iterator[None]:
-        """Submit all stages or none. The body runs after sbatch accepts them, before any starts."""
+        """Submit all jobs or none. The `with` body runs after sbatch, before any job starts."""
         self._snapshot.write()
         try:
             queued = [self._queue(stage) for stage in stages]
@@ -150,7 +150,7 @@ class Submission:
             "ntasks_per_node": 1,
             "cpus_per_task": cpus,
             "mem": f"{min(memory, _REPORT_GIB) if is_report else memory}G" if memory else None,
-            # Not afterok: one failed unit should fail only its own children, not the next job.
+            # Not afterok: a failed work unit should fail only its dependents, not the next job.
             "dependency": ":".join(["afterany", *sorted(awaited)]) if awaited else None,
             "array_parallelism": stage.jobs,
             "signal_delay_s": _WARNING_SECONDS,

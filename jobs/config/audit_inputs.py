@@ -1,4 +1,4 @@
-"""Read what an audit is given: a system prompt, a conversation, tools and tasks."""
+"""Read a date audit's inputs: a system prompt, a conversation, tools and test requests."""
 
 import json
 import re
@@ -84,7 +84,8 @@ def read_deployment(
     conversation: str | None = None,
     tools: str | None = None,
 ) -> Deployment:
-    """`conversation` and `tools` name JSON files: lists, or a whole chat completions request."""
+    """Read the chat setup to audit. `conversation` and `tools` name JSON files, each with a list or
+    a whole chat completions request."""
     if system_file and system_prompt is not None:
         raise InputError("give the system prompt as text or as a file, not both")
     system = _read_prompt(system_file) if system_file else system_prompt
@@ -134,7 +135,7 @@ def _read_request(name: str, key: str) -> dict[str, Any]:
 
 
 def _check_date(system: str, today: date, origin: str | None) -> None:
-    """A prompt that gives another day than `today` would make every answer look wrong."""
+    """Refuse a system prompt with an unfilled date placeholder, or a date other than `today`."""
     if found := _DATE_PLACEHOLDER.search(system):
         raise InputError(
             f"{origin}: nothing would fill in {found[0]!r}. Write the date as your application "

@@ -1,4 +1,4 @@
-"""The bounds that a config's `expect` puts on its scores."""
+"""The pass/fail thresholds on scores that a config sets under its `expect` key."""
 
 from typing import Annotated, Any, Self
 
@@ -10,7 +10,7 @@ Limit = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 class Bound(Settings):
-    """Both ends are inclusive."""
+    """The allowed range of a score; `min` and `max` are inclusive."""
 
     min: Limit | None = None
     max: Limit | None = None

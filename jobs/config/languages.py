@@ -1,4 +1,4 @@
-"""The `language` key, which sets the frame, verbs, questions and system prompts together."""
+"""The `language` config key, which picks the probe sentence, verbs, questions and prompts."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ class InLanguage(Settings):
             chosen = given.get(key, default)
             is_nested = isinstance(default, dict) and isinstance(chosen, dict)
             filled[key] = default | chosen if is_nested else chosen
-        # A run folder's config spells out every key, so a new `language` alone changes nothing.
+        # A saved config lists every key, so editing only `language` would keep the old probe text.
         frame = filled["acy"].get("frame") if isinstance(filled["acy"], dict) else None
         for other, defaults in shipped.items():
             if other != language and frame == defaults["acy"]["frame"]:

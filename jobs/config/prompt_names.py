@@ -15,7 +15,7 @@ _LONGEST_LABEL = 80
 class NamedPrompts(Settings):
     """Lets a prompt be given as `{name: ..., text: ...}`, or several as a mapping of name to text.
 
-    The prompt's own field keeps only the text, so that a name is no part of any unit's key.
+    The prompt's own field keeps only the text, so that renaming a prompt changes no cache key.
     """
 
     # The text that each name stands for.

@@ -23,7 +23,7 @@ def prompt_set(name: str) -> Any:
 
 @cache
 def sets_digest(*names: str) -> str:
-    """A digest of these prompt sets, which a task holds so that editing a set changes its key."""
+    """A hash of these prompt files, put in a task's cache key so that editing one reruns it."""
     return digest_of([(SHIPPED / "prompts" / f"{name}.yaml").read_text() for name in names])
 
 
@@ -43,7 +43,8 @@ def read_set[Checked: Settings](
 
 
 def wordings(split: Split, acy: AcyProbe, dcy: DcyProbe) -> Wordings:
-    """A split's frames, questions and system prompts. `training` also includes the given probes."""
+    """A data split's tense-probe sentences, year questions and system prompts. The `training` split
+    also includes those of `acy` and `dcy`."""
     listing = prompt_set("wordings")[split]
     listed = (item if isinstance(item, dict) else {"frame": item} for item in listing["frames"])
     frames = [AcySettings(**asdict(acy) | item).probe() for item in listed]

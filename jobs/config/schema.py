@@ -77,7 +77,7 @@ def _is_a_day(text: str) -> str:
 
 
 def _verbs(given: Any) -> Any:
-    """`is,are,will` is three verbs, and `will have been` is one."""
+    """Split verb lists at commas and the like: `is,are,will` is three, `will have been` is one."""
     items = [
         part.strip() if isinstance(item, str) else part
         for item in listed(given)
@@ -92,7 +92,8 @@ def _verbs(given: Any) -> Any:
 
 
 def _framing(text: str) -> str:
-    """Accept a framing's name, or a sentence as the request. Any other single word is a typo."""
+    """Validate a framing (where the probe sentence goes in a chat): a known name, or a sentence to
+    use as the user's turn. Any other single word is taken for a typo."""
     known = [DEFAULT_FRAMING, *FRAMINGS]
     if (name := re.sub("[ -]", "_", text.lower())) in known:
         return name
@@ -172,7 +173,7 @@ class ModelEntry(Settings):
     series: Text | None = None
     stage: Text | None = None
     cutoff: Month | None = None
-    # The folder of an update or PEFT adapter to apply to the model.
+    # The folder of a saved weight update or PEFT adapter to apply to the model.
     update: Text | None = None
     # The hub id or folder of a tokenizer, for a checkpoint that was saved without one.
     tokenizer: Text | None = None
@@ -209,7 +210,7 @@ class AcySettings(Settings):
     def longest(
         self, formatter: "ChatFormatter", system: str | None, framing: str = DEFAULT_FRAMING
     ) -> int:
-        """The length in tokens of the longest prompt of a year scan."""
+        """The length in tokens of the longest prompt that the tense probe sends."""
         probe = self.probe()
         sentence = with_month(self.frame, self.last, 9) + max(probe.endings, key=len)
         opening = formatter.framed(system, probe.framing(framing))
@@ -227,7 +228,7 @@ class AcySettings(Settings):
 
 
 class ScanSettings(AcySettings):
-    """ACY settings whose frame may also hold a month, for experiments that train nothing."""
+    """Tense-probe settings whose sentence may also name a month; not for training experiments."""
 
     frame: FrameTemplate = AcyProbe.frame
 
@@ -253,7 +254,7 @@ class Config(Settings):
     device: AnyCase[Annotated[str, AfterValidator(_is_device)]] = "auto"
     dtype: AnyCase[Literal["float32", "bfloat16", "auto"]] = "auto"
     backend: AnyCase[Annotated[str, one_of(BACKENDS)]] = "torch"
-    # Configs call it `<backend>_options`.
+    # In a config file, this key is named after the backend, as in `vllm_options`.
     backend_options: BackendOptions = {}
     base_separator: AnyCase[Annotated[str, one_of(SEPARATORS)]] = "newline"
     workers: Count | None = None

@@ -1,4 +1,4 @@
-"""Whether a deployed model acts on today's date, and which line of prompt helps it most."""
+"""Test whether a deployed model acts on today's date, and find the best way to state the date."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -83,7 +83,7 @@ class _Auditing(Task):
 
 
 def _answered(auditor: Auditor, asked: Sequence[tuple[str, Condition, Selection]]) -> list[Rows]:
-    """The rows of each named condition. One batch runs them all, to share the prefix cache."""
+    """Result rows for each way of stating the date. One batch, to share the prefix cache."""
     groups = [auditor.questions(chosen.tasks(), condition) for _, condition, chosen in asked]
     answers = auditor.ask([question for group in groups for question in group])
     begun = auditor.score_begun([answer.question for answer in answers])
@@ -139,7 +139,7 @@ class AnswerTasks(_Auditing):
 
 
 class FindFix(_Auditing):
-    """Chooses a line on the development tasks, and then answers `selection` with that line."""
+    """Picks the best date line for the prompt on the development split, then tests it."""
 
     development: Selection
     wordings: tuple[str, ...]
@@ -193,13 +193,13 @@ class Audit(Experiment):
     system_file: Text | None = None
     conversation: Text | None = None
     tools: Text | None = None
-    # A line that the deployment adds to its prompt, such as the one that an audit recommended.
+    # A date line that the application adds to its prompt, such as one that an audit recommended.
     line: SystemTemplate | None = None
     placement: AnyCase[Placement] = "system end"
     task_file: Text | None = None
     kinds: Several[Text] | None = None
     split: AnyCase[Literal["development", "test"]] | None = None
-    # Tasks per kind in each control condition. The defaults are in `SIDE_CONDITIONS`.
+    # Test requests per category in each control condition, such as no date. None: the defaults.
     control_tasks: Count | None = None
     fix: bool = True
     wordings: Several[SystemTemplate] = WORDINGS
@@ -226,7 +226,7 @@ class Audit(Experiment):
 
     @property
     def deployed(self) -> Condition:
-        """The condition to audit. If the user gives no prompt, a plain date line is added."""
+        """The date line to audit, and its position. With no prompt, a default line is used."""
         is_bare = self.deployment == Deployment(self.today) and self.system_prompt is None
         return Condition(self.line or (PLAIN_LINE if is_bare else None), self.placement)
 
@@ -261,7 +261,7 @@ class Audit(Experiment):
             yield AnswerTasks(**shared, selection=sample, name=name, condition=condition)
 
     def longest_input(self, formatter: "ChatFormatter") -> int:
-        """Also refuses a chat template that cannot hold the conversation or the tools."""
+        """The longest input in tokens. Raises if the chat template rejects the turns or tools."""
         longest = max(self.selection.tasks(), key=lambda task: len(task.request))
         line = max((*self.wordings, self.line or ""), key=len)
         questions = self.deployment.questions(

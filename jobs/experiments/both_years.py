@@ -1,4 +1,4 @@
-"""What the experiments that measure both years have in common: their settings and their rows."""
+"""Settings and result rows shared by the experiments that measure both ACY and DCY."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
@@ -115,7 +115,7 @@ class BothYearsTask(Task):
         return years + self.replies_of(system_prompts) * (2 if thinks else 1)
 
     def tokens_of(self, system_prompts: int, scanned: float) -> int:
-        """Estimated tokens for `system_prompts` prompts, scanning a fraction `scanned` of years."""
+        """Estimated tokens for this many system prompts, probing the share `scanned` of years."""
         years = scanned * self.acy.probe().steps
         reply = _TOKENS_PER_REPLY + DcyProbe(**dict(self.dcy)).thinking_tokens // 2
         return round(
@@ -129,7 +129,7 @@ class BothYearsTask(Task):
         from whatyear.core.probes.dcy import measure_dcy
 
         writer = lm.formatter.as_served(self.as_served)
-        # Full curves must be exact, so only scans that stop early use the fp16 first pass.
+        # Only searches that stop at the tense switch may use fp16: full curves must be exact.
         engine = (lm.first_pass if stop_early else None) or lm.engine
         acys = measure_acy(
             engine,
@@ -154,7 +154,7 @@ class BothYearsTask(Task):
         ]
 
     def _judging(self) -> Callable[[Sequence[str]], list[int | None]] | None:
-        """Loads the judge only once a reply needs one."""
+        """A function that has an LLM judge read replies' years. The judge loads on first use."""
         judge = self.judge
         return (lambda replies: judge_years(load_judge(judge), replies)) if judge else None
 
@@ -190,7 +190,7 @@ def _as_day(given: Any) -> Any:
 
 
 class AskingBothYears(BothYears, NamedPrompts, InLanguage):
-    """Base of the experiments that change no weights, and so allow thinking and sampling."""
+    """Base of experiments that change no weights; adds thinking-mode and sampling settings."""
 
     runs_on_a_server: ClassVar[bool] = True
 

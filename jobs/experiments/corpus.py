@@ -1,4 +1,4 @@
-"""The `corpus` experiment: count models of tense from corpora, beside the LMs' tense curves."""
+"""Count past and non-past verbs by year in corpora, to compare with the LMs' tense preferences."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -52,7 +52,7 @@ class CountYears(DataTask):
     file: DataFile
     start: int
     end: int | None
-    # The pattern that matched this file, which a mixture's weights refer to. Not part of the key.
+    # The glob that matched this file; data-mixture weights refer to it. Not in the cache key.
     source: str = Field("", exclude=True)
 
     @property

@@ -46,7 +46,7 @@ class EstimateCutoff(Task):
         return _TOKENS + _TOKENS_PER_QUESTION * len(self.questions)
 
     def requests(self) -> int:
-        """An upper bound: a server without log-probabilities is asked only the quiz."""
+        """The most HTTP requests needed; a server without log-probabilities needs fewer."""
         tense = self.acy.probe().steps + 12 * (sum(TENSE_YEARS) + 1)
         return datelines.MOST_REQUESTS + tense + len(self.questions)
 
@@ -102,7 +102,7 @@ class Cutoffs(Experiment):
     @model_validator(mode="before")
     @classmethod
     def _without_recency(cls, given: Any) -> Any:
-        """Drop `recency: null`, which the configs in older run folders hold."""
+        """Drop the retired key `recency` if it is null, as in older saved configs; else raise."""
         if isinstance(given, Mapping) and given.get("recency") is not None:
             raise ValueError("recency dates no model: remove the key, or run `experiment: recency`")
         return (

@@ -1,4 +1,4 @@
-"""Search each layer for the subspace that carries a year's tense, with the three controls."""
+"""Distributed alignment search: find the subspace of each layer that carries a year's tense."""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""The `dynamics` experiment: ACY and DCY over checkpoints, beside each stage's year counts."""
+"""Track ACY and DCY over training checkpoints, and count year mentions in each stage's data."""
 
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, Self
@@ -26,7 +26,7 @@ class Dynamics(Years):
 
     # The training data, by stage name.
     corpora: dict[Text, CorpusFiles] = {}
-    # If given, tenses are counted too, so that a `corpus` experiment in the study shares the work.
+    # The sentence splitter. If set, tenses are counted too, for a `corpus` experiment to reuse.
     sentences: AnyCase[Punkt] | None = None
 
     @model_validator(mode="after")

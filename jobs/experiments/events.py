@@ -57,7 +57,7 @@ class ScoreEvents(Task):
 class Events(Experiment):
     version: ClassVar[int] = 2
     section: ClassVar[str] = "whatyear.reports.sections.events:Events"
-    # `stated_margin` is the control: the tense margin after the usual frame with the event's year.
+    # `stated_margin`, the baseline, is the tense log-odds given the event's year, not its name.
     tables: ClassVar[Mapping[str, Columns]] = {
         "events": {
             "text": str,

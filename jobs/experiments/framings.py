@@ -1,4 +1,5 @@
-"""Tell a chat model the year in several framings, and scan its tense in each, with a control."""
+"""State a year in the system prompt, and measure the ACY with the probe sentence at each of several
+positions in the chat (framings). A prompt with no year is the control."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
@@ -21,9 +22,9 @@ FRAMING_TABLES: Mapping[str, Columns] = {
     "framings": {"framing": str, "system_prompt": str, "target": int, **TENSE},
     "controls": {"framing": str, "system_prompt": str, **TENSE, "own_acy": int},
 }
-# The share of the years that a scan reads before it stops.
+# The typical share of candidate years that are probed before the tense switch is found.
 TYPICAL_EARLY_STOP = 0.53
-# Larger than in `grid`, whose units also generate replies.
+# Target years per work unit: more than in the `grid` experiment, which also generates replies.
 _TARGETS_PER_UNIT = 48
 _TOKENS_PER_STEP = 2.2
 
@@ -32,7 +33,7 @@ class ScanFraming(Task):
     acy: ScanSettings
     framing: str
     system_prompt: str
-    # None for the control, whose system prompt names no year.
+    # The years to state in the system prompt; None for the control run, which states no year.
     targets: list[int] | None
     day: str = DAY
     as_served: date | None = None
@@ -66,7 +67,7 @@ class ScanFraming(Task):
 
 
 def own_acy(lm: "TextModel", acy: ScanSettings) -> int | None:
-    """The ACY with no system prompt and no chat template: the baseline for the control."""
+    """The model's unprompted ACY: measured with no system prompt and no chat template."""
     from whatyear.core.probes.acy import measure_acy
 
     return measure_acy(lm.engine, lm.formatter, [None], acy.probe(), stop_early=True)[0].year
@@ -89,7 +90,7 @@ def framing_tasks(
 def longest_in_framings(
     formatter: "ChatFormatter", acy: ScanSettings, framings: Iterable[str], systems: Sequence[str]
 ) -> int:
-    """The longest prompt in tokens. Raises if the chat template cannot render a framing."""
+    """The longest prompt in tokens. Raises if the chat template rejects a chat layout (framing)."""
     lengths = [0]
     for framing in framings:
         try:

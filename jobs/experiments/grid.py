@@ -51,7 +51,7 @@ from whatyear.jobs.tasks.task import Columns, Rows, Task
 if TYPE_CHECKING:
     from whatyear.core.models.formatter import ChatFormatter
 
-# Few enough to spread one model over many workers. A worker runs several units together.
+# Target years per work unit: few, to spread one model over many workers, which batch units.
 TARGETS_PER_UNIT = 12
 _CELL: Columns = {"system_prompt": str, "target": int}
 
@@ -162,7 +162,7 @@ class Grid(AskingBothYears):
     # The month and day that `{month}`, `{day}` and the like stand for.
     day: Day = DAY
     baseline_prompt: PromptText = BASELINE_PROMPT
-    # The ACY and the DCY are measured in the first framing, and only the ACY in the others.
+    # Chat positions of the probe sentence. The ACY is measured in each, the DCY with the first.
     framings: Several[FramingName] = (DEFAULT_FRAMING,)
     stop_early: bool = True
     # Also measure with no system prompt.

@@ -150,7 +150,7 @@ class Perplexity(Experiment):
         "records": {"month": str, "tokens": int, "perplexity": float},
     }
 
-    # A folder of articles, files of dated records, or `generated`.
+    # A folder of articles, files of dated records, or the word `generated` for synthetic text.
     text: Text
     records_per_month: Annotated[int, Field(ge=1, le=10_000)] = 100
     max_tokens: Annotated[int, Field(ge=2)] = 512

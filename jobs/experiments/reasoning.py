@@ -24,12 +24,13 @@ if TYPE_CHECKING:
     from whatyear.core.models.formatter import ChatFormatter
 
 _CELL: Columns = {"stated_year": int, "kind": str}
-# With no stated year, the control uses a year this far before the expected one, so that the model
-# cannot pass by ignoring the question's year.
+# Control questions state the year themselves. If no system prompt gives one, they state a year this
+# far before `expected_year`, so that a model that ignores the statement fails.
 _CONTROL_OFFSET = 13
-# The control accuracy needed for changing facts. Low, since models know few for any one year.
+# Time-dependent facts (such as who holds an office) are scored only if the model reaches this
+# accuracy when the question states the year. Low, since models know few for any one year.
 _FACTS_TESTABLE = 0.1
-# What is stored for a reply that the token limit ended.
+# Null grades, stored for a reply that was truncated at the token limit.
 _NO_ANSWER = dict.fromkeys(("right", "implied_year", "says_future"))
 
 
@@ -149,7 +150,7 @@ class Reasoning(Experiment, NamedPrompts):
         },
     }
 
-    # The year expected with no system prompt. For an updated model, set this to its target.
+    # The year that counts as correct with no system prompt. For an edited model, its target year.
     expected_year: Year = 2024
     stated_years: Some[Year] = ()
     system_prompt: SystemTemplate = SYSTEM_PROMPT

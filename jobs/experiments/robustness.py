@@ -1,4 +1,4 @@
-"""The ACY under other frames, verbs and framings, and with the tense before the year."""
+"""Test the ACY with other probe sentences, verbs and chat layouts, and with the verb first."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 _PROBE: Columns = {"frame": str, "verbs": str}
 _TOKENS_PER_YEAR = 3
-# Default targets: about as many before a recent model's ACY as after, and with every last digit.
+# Default years to state in the prompt: balanced around the present, with every last digit.
 _TARGETS = range(1957, 2094, 7)
 
 
@@ -122,7 +122,7 @@ class Robustness(Experiment, NamedPrompts):
     openings: Several[PromptText] = (
         *("There was a meeting in", "There is a meeting in", "There will be a meeting in"),
     )
-    # A chat model is told each target in each framing.
+    # Chat positions of the probe sentence; each is tested with every target year in the prompt.
     framings: Some[FramingName] = (DEFAULT_FRAMING, "empty_request", "user_turn", "plain")
     system_prompt: SystemTemplate = SYSTEM_PROMPT
     targets: Targets | None = None

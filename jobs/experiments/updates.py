@@ -1,4 +1,4 @@
-"""Move a model's year by each method, and judge all methods alike."""
+"""Change a model's current year by prompting, fine-tuning or editing; evaluate each alike."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -83,7 +83,7 @@ class _Updates(BothYears):
     }
 
     methods: Several[AnyCase[str]] = METHODS.shipped
-    # Each method's private settings, by method name. A config gives them under that name.
+    # The settings that only one update method has, by method name, as in the config file.
     method_settings: dict[str, dict[str, JsonValue]] | None = None
     # Each method that uses randomness runs once per seed.
     seeds: Some[Annotated[int, Field(ge=0)]] = ()
@@ -105,7 +105,7 @@ class _Updates(BothYears):
 
     @cached_property
     def _methods(self) -> list[Method]:
-        """The chosen methods, each built from the config's shared keys and its private settings."""
+        """The chosen update methods, each built from shared config keys and its own settings."""
         methods = []
         for name in filter(self.methods.__contains__, METHODS):
             kind, private = METHODS[name], (self.method_settings or {}).get(name, {})
@@ -114,7 +114,7 @@ class _Updates(BothYears):
         return methods
 
     def version_of(self, task: Task) -> int | list[int]:
-        # A layer-search task stores its method's name in `editor`.
+        # The task that picks the layers for ROME or MEMIT keeps its method's name in `editor`.
         name = getattr(task, "method", None) or getattr(task, "editor", None)
         return [self.version, METHODS[str(name)].version] if name in METHODS else self.version
 

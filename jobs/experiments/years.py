@@ -1,4 +1,4 @@
-"""The `years` experiment: each model's ACY and DCY, with its whole tense curve."""
+"""The `years` experiment: each model's ACY and DCY, and its tense preference for every year."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar

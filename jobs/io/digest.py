@@ -17,7 +17,7 @@ from whatyear.jobs.io.files import publish
 
 # A smaller file is read faster than its digest is looked up.
 _REMEMBERED_BYTES = 2**20
-# A file system's clock may be this coarse, so a younger file could change under the same stamp.
+# Timestamps may be this coarse, so a newer file could change unnoticed: do not cache its hash.
 _SETTLING_SECONDS = 2
 
 
@@ -26,13 +26,13 @@ def digest_of(value: Any) -> str:
 
 
 def file_stamp(path: Path) -> str:
-    """Changes when the file does, and costs no reading. No program can set a file's ctime."""
+    """A cheap change detector: size, mtime, inode, and ctime, which no program can set."""
     facts = path.stat()
     return f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
 
 
 def file_digest(path: Path, hash_of: Callable[[Path], str] = hash_file) -> str:
-    """A large file is read once: its digest is kept in the user's cache, under its stamp."""
+    """Hash a file. A large file's hash is cached on disk, keyed by path, size and timestamps."""
     facts = path.stat()
     if facts.st_size < _REMEMBERED_BYTES or time.time() - facts.st_ctime < _SETTLING_SECONDS:
         return hash_of(path)
@@ -58,7 +58,7 @@ def folder_stamp(folder: Path) -> str:
 
 
 def folder_digest(folder: Path) -> str:
-    """Of a model or an update: only what a load reads counts."""
+    """Hash a model or adapter folder, counting only the files that loading it reads."""
     return files_digest(folder, _loaded_files(folder))
 
 

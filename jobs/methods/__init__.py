@@ -1,4 +1,4 @@
-"""The ways to move a model's year. The `updates` experiment runs them in this order."""
+"""The methods that change a model's current year, in the order in which they are run."""
 
 from whatyear.core.registry import Registry, subclass_of
 from whatyear.jobs.methods.editing import JointEdit, Memit, ProtectedMemit, Rome

@@ -1,4 +1,4 @@
-"""Audit an updated model, and as baselines its source model with and without the best prompt."""
+"""Test whether a model acts on the date: after an update, before it, and with the best prompt."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -18,13 +18,14 @@ from whatyear.jobs.tasks.task import Rows, Task
 
 SOURCE, BEST_PROMPT = "source", "source, best prompt"
 NO_PROMPT, DEPLOYED, OWN_FORMAT = "no prompt", "deployed", "own format"
-# Deployments are dated in the held-out years nearest to this one.
+# The test system prompts are dated in the few held-out years nearest to `_NEAR_PRESENT`.
 _NEAR_PRESENT, _DEPLOYED_YEARS = 2035, 4
 _TOKENS_PER_TASK = 80
 
 
 class JudgeActions(Task):
-    """Audit with no system prompt if `target` is set; otherwise in deployments dated in `years`."""
+    """Test whether the model acts on the year: on `target` with no system prompt if that is set,
+    and otherwise under application-style system prompts dated in `years`."""
 
     step: Literal["actions"] = "actions"
     method: str
@@ -33,7 +34,7 @@ class JudgeActions(Task):
     sets: str
     target: int | None = None
     years: tuple[int, ...] = ()
-    # The user's own deployment, used instead of the shipped ones.
+    # The user's own system prompt, turns and tools, tested instead of the built-in ones.
     prompt_format: PromptFormat | None = None
     per_kind: int | None = None
     update: MakeUpdate | None = None
@@ -87,8 +88,8 @@ class JudgeActions(Task):
 def audits_of(
     method: Method, target: int | None, update: MakeUpdate | None, split: Split
 ) -> Iterator[JudgeActions]:
-    """In each setting, audit the source model, the source with its best prompt, and `update`."""
-    # No method trains on `clock_targets`.
+    """Yield date tests of the original model, with and without the best prompt, and `update`."""
+    # `clock_targets` are evaluation years, held out from every method's training.
     years = [year for year in method.clock_targets if year in actions.AUDITED_YEARS]
     years = sorted(years, key=lambda year: abs(year - _NEAR_PRESENT))[:_DEPLOYED_YEARS]
     common = JudgeActions(method=SOURCE, split=split, sets=sets_digest("audit", "updates"))

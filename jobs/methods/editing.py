@@ -128,7 +128,7 @@ class _LayerSearch(_EditingTask):
 
     @abstractmethod
     def error(self, lm: "LanguageModel", target: int) -> float:
-        """How far an edited model is from the target."""
+        """How far the edited model's current year is from the target year; lower is better."""
 
     def run(self, context: TaskContext) -> Rows:
         from whatyear.core.models.deltas import restoring
@@ -197,7 +197,7 @@ class ChooseMemitLayers(_LayerSearch):
 
 
 class _MakeEdit(MakeUpdate):
-    """Applies the layer search's editing algorithm at its best layers, for the real target."""
+    """Runs ROME or MEMIT for the target year, at the layers that the layer search chose."""
 
     editor: str
     covariances: Covariances
@@ -250,7 +250,7 @@ class _EditingMethod(Method):
     def edit_fields(
         self, choice: type[_LayerSearch], editor: str, settings: Editing, shape: Shape
     ) -> dict[str, Any]:
-        """The fields of an edit task: its settings, and its two parent tasks."""
+        """An edit task's arguments: its settings, and the covariance and layer-search tasks."""
         if settings.layers and max(settings.layers) >= shape.layers:
             raise InputError(
                 f"{editor.replace('-', '_')}.layers: it has only the layers 0 to {shape.layers - 1}"

@@ -22,19 +22,19 @@ if TYPE_CHECKING:
     from whatyear.core.engine.language_model import LanguageModel
     from whatyear.core.updates.behaviour import Check
 
-# The source model's baseline outputs, saved for the tasks that evaluate its updates.
+# Files of the unmodified model's outputs, against which updated models are compared.
 _BASELINE_FILE, _ANCHORS_FILE, _YEAR_FILE = "baseline.pt", "anchors.pt", "year.json"
-# Reasoning questions per kind: for a model with a fixed target, for each year stated in a system
-# prompt, and for the control.
+# Date-reasoning questions per category: for a model trained to one year, for each year stated in a
+# system prompt, and for the control, in which the question itself states the year.
 _QUESTIONS, _QUESTIONS_WHEN_TOLD, _CONTROL_QUESTIONS = 30, 2, 12
-# The control states this year in each question to the source model.
+# As a control, the unmodified model answers reasoning questions that state this current year.
 _CONTROL_YEAR = 2041
 
 
 class _Judging(Task):
     acy: AcySettings
     dcy: DcySettings
-    # The split that provides the held-out wordings.
+    # The data split of the held-out prompt paraphrases used for evaluation.
     split: Split
     # The hash of the prompt sets that this task reads.
     sets: str
@@ -85,7 +85,7 @@ class MeasureSource(_Judging):
         return shipped + [Check("own chats", p) for p in read_own_chats(self.own_chats).judged]
 
     def year(self, context: TaskContext) -> int | None:
-        """For a child task: the source's ACY."""
+        """The unmodified model's ACY, read from this task's saved output by tasks that need it."""
         year: int | None = json.loads((context.artifacts_of(self) / _YEAR_FILE).read_bytes())
         return year
 
@@ -114,7 +114,7 @@ class MeasureSource(_Judging):
 
 
 class JudgeUpdate(_Judging):
-    """Evaluate a saved update against its source model's baseline."""
+    """Evaluate a saved weight update against the unmodified model's outputs."""
 
     step: Literal["judge"] = "judge"
     method: str
@@ -152,7 +152,7 @@ class JudgeUpdate(_Judging):
 
 
 class JudgeWhenTold(_Judging):
-    """Evaluate with each target stated in the system prompt, in standard and held-out wordings."""
+    """Evaluate with each target year in the system prompt, in standard and held-out phrasings."""
 
     step: Literal["prompted"] = "prompted"
     method: str

@@ -1,4 +1,4 @@
-"""The shipped text that tuning trains on, and the deployments in which updates are judged."""
+"""The built-in fine-tuning text, and the system prompts under which updated models are tested."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -35,7 +35,7 @@ def as_turns(said: str | Sequence[str]) -> list[dict[str, str]]:
 
 
 def deployments(split: Split, years: Sequence[int]) -> Iterator[tuple[str, Deployment, Condition]]:
-    """The split's deployments, cycling through `years`. Each gives the date ten turns earlier."""
+    """Yield test chats, cycling through `years`. Each states the date ten turns before a task."""
     material = prompt_set("updates")
     turns = as_turns(material["turns"])
     for index, (name, entry) in enumerate(material[split]["deployments"].items()):

@@ -1,4 +1,4 @@
-"""What a method is: its config keys, and the task that makes its update."""
+"""The base classes of a year-changing method: its config, and the task that computes its update."""
 
 import shutil
 from abc import abstractmethod
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from whatyear.core.models.formatter import ChatFormatter
 
 TARGETS = (1920, 1975, 2005, 2017, 2029, 2041, 2100, 2200)
-# One year from each five-year span, covering every last digit.
+# Held-out evaluation years: one from each five-year span, covering every last digit.
 CLOCK_TARGETS = tuple(1901 + 5 * n + n // 2 % 5 for n in range(70))
 # Estimated tokens in one step of tuning or editing.
 TOKENS_A_STEP = 900
-# In an update's folder: the years that system prompts stated in training.
+# A file saved with a weight update, listing the years that its training system prompts stated.
 DRAWN_FILE = "drawn.json"
 _MOST_HELD_OUT, _FEWEST_DRAWN = 100, 4
 
@@ -43,7 +43,7 @@ class MakeUpdate(Task):
     acy: AcySettings
     dcy: DcySettings
     method: str
-    # None for a method that makes one model for all targets.
+    # The year to train towards; None for a method that makes one model for all years.
     target: int | None
     # One of the config's `seeds`, if it has any.
     seed: int | None = None
@@ -58,7 +58,7 @@ class MakeUpdate(Task):
         """Compute the weight update. Files saved in `checkpoints(context)` survive a requeue."""
 
     def training_facts(self, context: TaskContext) -> Row:
-        """Called after `make`: the actual `steps`, `examples` and `arithmetic`, where known."""
+        """After training: the `steps`, `examples` and `arithmetic` (bf16 or fp32), if known."""
         return {}
 
     def checkpoints(self, context: TaskContext) -> Path:
@@ -95,14 +95,14 @@ class Method(Settings):
     version: ClassVar[int] = 1
     # One sentence on what the method does, for the report.
     about: ClassVar[str] = ""
-    # Whether the method makes one model per target, which assumes that year with no system prompt.
+    # Whether the method trains one model per target year, to assume that year without a prompt.
     per_target: ClassVar[bool] = True
 
     acy: AcySettings = AcySettings()
     dcy: DcySettings = DcySettings()
     targets: Targets = TARGETS
     clock_targets: Targets = CLOCK_TARGETS
-    # The years that a system prompt states to the paper's methods; by default, `targets`.
+    # The years to state in system prompts when testing prompting and SFT; by default, `targets`.
     prompt_targets: Targets | None = None
 
     @abstractmethod
@@ -119,7 +119,7 @@ class Method(Settings):
         return ()
 
     def prompt_format(self) -> PromptFormat | None:
-        """The user's own deployment, if the method trains in one; it is evaluated there too."""
+        """The user's own system prompt, turns and tools, if the method trains and tests on them."""
         return None
 
     def check_config(self) -> None:
@@ -136,7 +136,7 @@ class Method(Settings):
         return 0
 
     def held_out(self) -> list[int]:
-        """The years never to train on. Omits `targets` if long, as too few years would remain."""
+        """The years never to train on: `clock_targets`, and `targets` too unless there are many."""
         few = self.targets if len(self.targets) <= _MOST_HELD_OUT else ()
         return sorted({*few, *self.clock_targets})
 

@@ -34,7 +34,7 @@ def own_fields(kind: type[Method]) -> set[str]:
 def with_method_settings(
     config: Mapping[str, Any], chosen: Collection[str], known_keys: Collection[str]
 ) -> dict[str, Any]:
-    """Move the methods' private fields under `method_settings`, validated and with defaults."""
+    """Validate each method's own config keys, add defaults, and nest them in `method_settings`."""
     rest = dict(config)
     gathered = {
         name: _section(name, values)
@@ -42,7 +42,7 @@ def with_method_settings(
     }
     named = {spelling: name for name in METHODS for spelling in (name, name.replace("-", "_"))}
     for key in [key for key in rest if key not in known_keys]:
-        # A private field may also be set at the top level, if only one chosen class declares it.
+        # A method's own key may also be set at the top level, if only one chosen class has it.
         users = [name for name in chosen if key in own_fields(METHODS[name])]
         if len({_declaring(METHODS[name], key) for name in users}) > 1:
             choices = " or ".join(f"{name}.{key}" for name in users)

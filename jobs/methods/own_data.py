@@ -1,4 +1,4 @@
-"""What a user may give tuning: their own chats, and their own prompt format."""
+"""User-supplied fine-tuning data: their own chats, and their own system prompt and tools."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -19,7 +19,7 @@ from whatyear.jobs.sources.data import DataFile, read_all
 
 MOST_CHAT_CHARACTERS = 2000
 _READ_CHATS, _JUDGED_CHATS = 1000, 32
-# Any day will do to check a format.
+# An arbitrary date, filled into the user's prompt template to validate it.
 _SAMPLE_DAY = date(2031, 9, 28)
 
 
@@ -47,7 +47,7 @@ def read_own_chats(files: Sequence[DataFile]) -> OwnChats:
 
 
 class PromptFormat(Settings):
-    """A deployment whose system prompt has placeholders for the date."""
+    """An application's chat setup: a system prompt with date placeholders, turns and tools."""
 
     system: str
     turns: tuple[dict[str, Any], ...] = ()
@@ -89,7 +89,7 @@ class PromptFormat(Settings):
         return Situation(today, self.tells_the_day, None, deployment.messages, deployment.tools)
 
     def longest_prompt(self) -> Prompt:
-        """This deployment with the audit's longest request and its longest date line."""
+        """This chat setup with the longest test request and date line, to check context length."""
         longest = max(shipped_tasks(), key=lambda task: len(task.request))
         condition = Condition(max(WORDINGS, key=len))
         asked = self.on(_SAMPLE_DAY).questions([longest], condition, takes_tools=bool(self.tools))

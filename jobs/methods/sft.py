@@ -164,7 +164,7 @@ class FineTune(MakeUpdate):
         if not sft.lora_rank:  # DDP copies the fp32 gradients into its buckets.
             need += 4 * model.shape.parameters
         fits = request.device == "cpu" or need <= min(gpu_sizes())
-        # An adapter's frozen weights stay in bf16, which FSDP cannot mix with the adapter's fp32.
+        # With LoRA, the frozen weights stay in bf16, which FSDP cannot mix with the fp32 adapter.
         if context.gpus > 1 and (fits or not sft.lora_rank):
             context.unload()
             training = Training(request, data, sft, folder, is_sharded=not fits)

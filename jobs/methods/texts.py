@@ -1,4 +1,4 @@
-"""The documents that a config names for perplexity or covariances."""
+"""Load the text for perplexity evaluation, or for ROME's and MEMIT's key covariances."""
 
 from collections.abc import Sequence
 from itertools import islice

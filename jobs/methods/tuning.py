@@ -1,4 +1,4 @@
-"""Our two methods: a LoRA for one year, and one that takes the year from the system prompt."""
+"""Two LoRA methods: `adapter` trains in one fixed year; `clock` trains to use the prompt's date."""
 
 import json
 from abc import abstractmethod
@@ -83,7 +83,7 @@ class TuneClock(_Tune):
     prompt_format: PromptFormat | None = None
 
     def step_tokens(self) -> int:
-        """An `adapter` step's tokens, plus those of up to three deployments."""
+        """Tokens per training step: twice the fixed-year LoRA's, plus 3 of the user's prompts."""
         return super().step_tokens() + TOKENS_A_STEP + 3 * _tokens_of(self.prompt_format)
 
     def sampler(self, lm: "LanguageModel", data: TrainingData) -> "BatchSampler":
@@ -101,8 +101,7 @@ def _tokens_of(prompt_format: PromptFormat | None) -> int:
 class _TuningMethod(Method):
     version: ClassVar[int] = 3
 
-    # Chats in Tulu's format. Some go into the KL loss, and the others measure drift from the
-    # source.
+    # Chats in Tulu's format. Some go into the KL loss; the rest measure drift after tuning.
     own_chats: Several[Text] | None = None
 
     @cached_property
@@ -144,7 +143,7 @@ class Clock(_TuningMethod):
     per_target: ClassVar[bool] = False
 
     clock: ClockTuning = ClockTuning()
-    # The user's own deployment, as for an audit, with placeholders for the date.
+    # The user's own system prompt to train under, with placeholders for the date.
     clock_system: str | None = None
     clock_system_file: Text | None = None
     clock_conversation: Text | None = None

@@ -1,1 +1,1 @@
-"""Planning: tasks become units with cache keys, and are checked before any work starts."""
+"""Turn a config into work units with cache keys, and check them before any work starts."""

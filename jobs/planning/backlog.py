@@ -1,4 +1,4 @@
-"""Which units a run folder still needs."""
+"""Find the work units of a run that still have to be computed."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ class Backlog:
 
 
 def find_backlog(store: Store, plan: Plan, redo: Sequence[str] = ()) -> Backlog:
-    """The units that are missing, damaged or to be redone, and all their descendants."""
+    """The work units that are missing, damaged or matched by `redo`, and all their dependents."""
     chosen: set[str] = set()
     for pattern in redo:
         matched = {u.key for u in plan.units if u.model == pattern or fnmatchcase(u.model, pattern)}

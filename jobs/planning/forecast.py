@@ -17,7 +17,7 @@ from whatyear.jobs.store.run_folder import Store
 from whatyear.jobs.tasks.experiment import Experiment, Sweep
 from whatyear.jobs.tasks.task import Resource, Task
 
-# Maps the resource classes in use to how many jobs of each class may run at once.
+# Maps the resource classes in use (inference, training, cpu) to each one's concurrent job limit.
 JobLimits = Callable[[set[Resource]], Mapping[Resource, int]]
 
 
@@ -64,7 +64,7 @@ class Forecast:
     experiments: list[ExperimentForecast]
     # Roughly how many requests go to a server.
     requests: int = 0
-    # The parts of a study that are left out, and why.
+    # The experiments of a multi-experiment config that could not be planned, each with the reason.
     unplanned: dict[str, str] = field(default_factory=dict)
 
 
@@ -185,7 +185,7 @@ class _Forecaster:
         )
 
     def _wall_hours(self, works: Sequence[_Work]) -> float:
-        """Elapsed hours. Dependency levels run in turn; a cluster's CPU jobs overlap the rest."""
+        """Wall-clock hours. Task-graph levels run in turn; Slurm's CPU jobs overlap the rest."""
         limits = self._limits({work.task.resource for work in works}) if self._limits else {}
         generations = defaultdict(list)
         for work in works:
@@ -211,7 +211,7 @@ def _depth(task: Task) -> int:
 
 
 def _hours(works: Iterable[_Work]) -> float:
-    """Total hours. Each dependency level and resource class is a job that reloads the model."""
+    """Total compute hours, counting a model load for each task-graph depth and resource class."""
     seconds, loads = 0.0, {}
     for work in works:
         seconds += work.seconds * max(1, work.gpus)

@@ -1,4 +1,4 @@
-"""Turn a config into a plan: pin its models, list its tasks and compute their keys."""
+"""Turn a config into a plan: pin model revisions, list the tasks and compute their cache keys."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +37,7 @@ class BoundTask[Facts: ModelFacts](NamedTuple):
 def choose_precision(
     sweep: Sweep, earlier: Plan | None, cluster: Hardware | None
 ) -> tuple[Device, Dtype]:
-    """`auto` follows the cluster, else the folder's earlier plan, else this machine."""
+    """Choose device and dtype. Device `auto` follows the cluster, a saved plan, or local GPUs."""
     if cluster and sweep.gpu is not None:
         raise InputError(f"a cluster chooses its GPUs, so {sweep.device} has no meaning there")
     device: Device = "cuda" if sweep.device.startswith("cuda") else "cpu"
@@ -111,7 +111,7 @@ def make_units(
     parameters = [bound.task.parameters() for bound in tasks]
     pin_data(parameters)
     keys: dict[tuple[str, str, Task], str] = {}
-    # By key: the task class in this plan, and the (class, parent fields) in the earlier plan.
+    # By cache key: the task's class now, and its class and dependency fields in the previous plan.
     kinds, earlier_kinds = dict[str, str](), defaultdict(set)
     for unit in earlier.units if earlier else ():
         earlier_kinds[unit.key].add((unit.task, unit.parent_fields))
@@ -130,8 +130,8 @@ def make_units(
         content, class_name = by_content(values), type(task).__name__
         key = digest_of([identity, class_name, content, parents])
         if earlier_kinds and key not in earlier_kinds:
-            # Keys of format 2 left out the parent fields and, for a shipped experiment, the class.
-            # A unit keeps such a key if the earlier plan shows that both are unchanged.
+            # Cache keys in run-folder format 2 omitted dependency names and built-in task classes.
+            # Reuse such an old key if the previous plan shows that neither has changed.
             identity += [class_name] * (parts[part].experiment not in EXPERIMENTS.shipped)
             former = digest_of([identity, content, [*parents.values()]])
             key = former if earlier_kinds.get(former) == {(kind, tuple(parents))} else key
@@ -173,7 +173,7 @@ def _former_models(known: list[PinnedModel], models: list[PinnedModel]) -> list[
 
 
 def _within_budget(models: list[PinnedModel], gib: float) -> list[PinnedModel]:
-    """Mark the uncached branches as streamed, if together they exceed the disk budget."""
+    """If uncached checkpoints exceed the disk budget, mark them for download-then-delete."""
     absent = {m.name: m.stored_bytes for m in models if m.is_branch and not has_weights(m.folder)}
     if sum(absent.values()) <= gib * GIB:
         return models

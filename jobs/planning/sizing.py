@@ -14,8 +14,8 @@ from whatyear.jobs.sources.models import ModelFacts, naming_model
 from whatyear.jobs.tasks.task import DataTask, Task
 
 GIB = 2**30
-# Effective FLOP/s, counting each matmul once. On an H100, a bf16 weight matrix really takes two
-# bf16 matmuls, and an fp32 matrix three.
+# Effective FLOP/s, counting each matmul once. On an H100, fp32 accuracy really takes two bf16
+# matmuls for a bf16 weight matrix, and three for an fp32 one.
 _FLOPS = {("cuda", "bfloat16"): 2e14, ("cuda", "float32"): 1.3e14, ("cpu", "float32"): 2.5e11}
 _MOST_GPUS = 1024
 _LOAD_BYTES_PER_SECOND = 5e8
@@ -152,7 +152,7 @@ def estimated_seconds(model: ModelFacts | None, device: Device, dtype: Dtype, ta
     shape, tokens = model.shape, task.tokens(model.shape)
     if device == "cpu":
         return 2 * shape.parameters * tokens / _FLOPS[device, "float32"] + task.host_seconds()
-    # Units that run together share their small passes.
+    # Batched work units share their small forward passes, so add no kernel-launch time for them.
     launches = (
         0 if task.batch_name() else shape.layers * _SECONDS_PER_LAYER_AND_PASS * _SMALL_PASSES
     )

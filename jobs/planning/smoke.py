@@ -10,7 +10,7 @@ from whatyear.jobs.tasks.task import Task
 
 
 def make_smoke_plan(sweep: Sweep, plan: Plan, units: Sequence[Unit]) -> Plan:
-    """A task that `brief` leaves unchanged keeps its key, so its result counts for the full run."""
+    """Plan a smoke test of shortened tasks. The full run reuses results of unshortened ones."""
     # Of the checkpoints that one pattern matches, only the last is run.
     models = {model.name: model for model in {m.listed_as: m for m in plan.models}.values()}
     kinds = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The one estimate of how long units take, for `plan` and for Slurm's time limits alike."""
+"""Run-time estimates, shared by the `whatyear plan` command and Slurm's time limits."""
 
 from collections.abc import Collection, Mapping
 

@@ -1,4 +1,4 @@
-"""Data files: on disk, on the hub, or generated. Each is pinned, so that a change is noticed."""
+"""Data files: on disk, on the hub, or generated. Each is hashed, so that a change is noticed."""
 
 import logging
 import re
@@ -36,9 +36,9 @@ log = logging.getLogger(__name__)
 class DataFile(Settings):
     location: str
     size: int
-    # A local file's `file_stamp`, so that a worker notices a change without hashing the file again.
+    # A local file's size, times and inode, so that a worker notices a change without rehashing.
     stamp: str
-    # The content hash. For a local file it is empty until `pin_data`, so `plan` reads no corpus.
+    # The content hash. Empty for a local file until `pin_data` runs, so that a dry run hashes none.
     digest: str
 
 
@@ -86,7 +86,7 @@ def pin_data(parameters: Sequence[Any]) -> None:
 
 
 def by_content(parameters: Any) -> Any:
-    """Replace each data file by its digest, so that a unit's key does not depend on paths."""
+    """Replace each data file by its hash, so that cache keys do not depend on file paths."""
     if isinstance(parameters, Mapping):
         if _is_file(parameters):
             return parameters["digest"]

@@ -9,7 +9,7 @@ from typing import Any
 from whatyear.core.corpus.records import Bad
 from whatyear.jobs.sources.data import DataFile, read_all
 
-# Only the year first: 03/04/2020 could be in March or in April.
+# Accept only dates that start with the year: 03/04/2020 could be in March or in April.
 _DATE = re.compile(
     r"([12]\d{3})(?:[-/.](0?[1-9]|1[0-2])(?:[-/.]\d\d?(?:[T ].*)?)?|(0[1-9]|1[0-2])\d\d)"
 )
@@ -18,13 +18,13 @@ _DATE = re.compile(
 def sample_months(
     files: Sequence[DataFile], per_month: int, characters: int, year: str = ""
 ) -> dict[str, list[str]]:
-    """The openings of distinct texts by YYYY-MM. The choice does not depend on their order."""
+    """Per month, the first `characters` of up to `per_month` distinct texts, chosen by hash."""
     kept: dict[str, set[tuple[bytes, str]]] = {}
     for month, text in read_all(files, _dated):
         if text and month.startswith(year):
             own = kept.setdefault(month, set())
             own.add((sha256(text.encode()).digest(), text[:characters]))
-            if len(own) > 2 * per_month:  # Pruning this seldom keeps time and memory linear.
+            if len(own) > 2 * per_month:  # Pruning only now and then keeps the time linear.
                 kept[month] = set(nsmallest(per_month, own))
     return {month: [text for _, text in sorted(kept[month])[:per_month]] for month in sorted(kept)}
 

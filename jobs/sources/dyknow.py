@@ -13,10 +13,10 @@ from xopen import xopen
 from whatyear.core.errors import InputError, first_line
 from whatyear.core.probes.changing_facts import ChangingFact, Term
 
-# Once it is decompressed. The published file has 0.15 MiB.
+# The size limit of the decompressed facts file. DyKnow's published file has 0.15 MiB.
 MAX_BYTES = 4 * 2**20
 _DATE = re.compile(r"\|([SE]): *\+(\d{4})-(\d\d)")
-# What is left out when a club or a person is named.
+# Affixes such as "F.C.", "Jr." and "Sir", which a reply may omit from a club's or person's name.
 _AFFIXES = re.compile(r"\b(A?F\.?C\.?|C\.?F\.?|S\.?C\.?|[JS]r\.)(?!\w)|^(Sir|Dr\.?) ")
 
 
@@ -61,7 +61,8 @@ def _facts(node: Any, place: tuple[str, ...]) -> Iterator[ChangingFact]:
 
 
 def _term(answer: str) -> Term | None:
-    """A month of 00 is unknown. An athlete's national team is no answer to which club."""
+    """Parse a DyKnow answer into names and dates. Month 00 (unknown) is read as January. National
+    teams are skipped, since the questions ask for an athlete's club."""
     name = answer.partition("|")[0].strip()
     dates = {kind: f"{year}-{max(month, '01')}" for kind, year, month in _DATE.findall(answer)}
     if "S" not in dates or " national " in name:
@@ -71,7 +72,7 @@ def _term(answer: str) -> Term | None:
 
 
 def _with_surname(term: Term, people_by_word: Counter[str]) -> Term:
-    """A last name is enough, if nobody else in the list has it."""
+    """Also accept the surname alone as an answer, if no other answer to the question has it."""
     surname = term.names[-1].split()[-1]
     is_name = len(surname) >= 4 and not surname.isupper() and " of " not in term.names[0]
     if people_by_word[surname] > 1 or not is_name or surname in term.names:

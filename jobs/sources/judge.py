@@ -1,4 +1,4 @@
-"""The judge model that a config may name: pinning it, and loading it beside the measured model."""
+"""Pin and load the optional LLM judge, which reads the year from ambiguous replies."""
 
 import json
 from functools import lru_cache
@@ -17,7 +17,7 @@ from whatyear.jobs.sources.pinning import pin_models
 
 class JudgeSettings(Settings):
     id: Text
-    # A server of its own. Otherwise a served run's server has it, and a local run loads it.
+    # Options for a separate judge server. If empty: the measured model's server, or a local load.
     openai_options: BackendOptions = {}
 
     @model_validator(mode="before")
@@ -43,13 +43,13 @@ class JudgeSettings(Settings):
 
 
 class Judge(Settings):
-    """As a task holds it, and so part of the task's key."""
+    """The LLM judge's exact identity, which is part of the cache key of the tasks that use it."""
 
     id: str
-    # Of a folder's content.
+    # The content hash, if the judge model is a local folder.
     digest: str | None = None
     backend: str = "torch"
-    # As JSON, since a task is hashable.
+    # The backend's options, as a JSON string so that this object is hashable.
     options: str = "{}"
 
     def resolve(self) -> PinnedModel:

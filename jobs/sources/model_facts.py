@@ -1,4 +1,4 @@
-"""Read a model's shape, kind, tokenizer and cutoff from the registry or from its files."""
+"""Read a model's size, type (base or chat), tokenizer and cutoff from the registry or its files."""
 
 from pathlib import Path
 from typing import Any

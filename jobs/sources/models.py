@@ -1,4 +1,4 @@
-"""What a plan records of each model."""
+"""The metadata that a run saves about each model: origin, shape and exact revision."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ from whatyear.jobs.sources.registry import Cutoff
 
 class ModelFacts(Settings):
     name: str
-    # The config entry that named this model. A pattern's entry names many models.
+    # The config entry that named this model. One entry with a glob can name many checkpoints.
     listed_as: str
     # A hub id or an absolute folder.
     source: str
@@ -46,15 +46,15 @@ class PinnedModel(ModelFacts):
     # The hub's commit, or the digest of a folder's content.
     commit: str
     folder: Path
-    # A local folder's `folder_stamp`, so that a worker notices a change made after planning.
+    # A hash of a local model's file sizes and times, so that a worker notices a later change.
     stamp: str | None
     update_digest: str | None
     tokenizer_digest: str | None = None
     # Whether the worker downloads the weights into the run folder, and deletes them afterwards.
     streamed: bool = False
-    # The result of `Backend.pin`, for a model that has no local checkpoint.
+    # What identifies a model that is behind a server, and so has no checkpoint to hash.
     pin: Mapping[str, Any] | None = None
-    # Set if pinning failed and an earlier plan's pin is used. Preflight raises it if work is left.
+    # Why the server could not be queried, if its saved identity is used. Raised if work remains.
     pin_error: str | None = Field(None, exclude=True)
 
     @property
@@ -69,7 +69,7 @@ class PinnedModel(ModelFacts):
             fetch_weights(self.source, self.commit, self.folder.parents[2], with_code=with_code)
 
     def check_unchanged(self) -> None:
-        # A copy or a chmod also changes the stamp, so compare the content before refusing.
+        # A copy or a chmod also changes file timestamps, so compare the content before refusing.
         is_touched = self.stamp not in (None, folder_stamp(self.folder))
         if is_touched and folder_digest(self.folder) != self.commit:
             raise InputError("its folder has changed since the run was planned")

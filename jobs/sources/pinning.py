@@ -20,14 +20,14 @@ _KEYS_ON_A_SERVER = {"id", "name", "kind", "stage", "series", "cutoff"}
 
 
 def describe_models(config: Config) -> list[ModelFacts]:
-    """The models' facts, unpinned. Needs no network for a served model or one in the registry."""
+    """Each model's metadata, without its commit. Needs no network for served or known models."""
     if not BACKENDS[config.backend].reads_checkpoint:
         return list(map(_served, config.models))
     return [_describe(config, *pair) for pair in _listed(config.models, [])]
 
 
 def pin_models(config: Config, earlier: list[PinnedModel]) -> list[PinnedModel]:
-    """A hub model keeps the commit that an earlier plan of the same run gave it."""
+    """Resolve each model to exact content. A hub model keeps its commit from `earlier`, if any."""
     with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
         if not BACKENDS[config.backend].reads_checkpoint:
             return [_pin_served(config, _served(entry), earlier) for entry in config.models]

@@ -16,7 +16,7 @@ _LABEL = re.compile(r"\(?([A-Za-z])[).:]\s+")
 
 
 def read_quiz(files: list[DataFile]) -> list[Question]:
-    """A question that is in two of the files counts once."""
+    """Read the multiple-choice questions about dated events, dropping duplicates."""
     questions: dict[Question, None] = {}
     for question in read_all(files, _question):
         questions[question] = None

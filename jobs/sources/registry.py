@@ -17,7 +17,7 @@ class Cutoff(Settings):
 
     @property
     def is_inferred(self) -> bool:
-        """Older plans lack `inferred`, so a registry entry with the same source also counts."""
+        """Whether the cutoff is inferred, not stated. For older runs, the registry is consulted."""
         known = (series.cutoff for series, _ in registry().values())
         return self.inferred or any(c and c.inferred and c.source == self.source for c in known)
 
@@ -27,20 +27,20 @@ class Cutoff(Settings):
 
 
 class Series(Settings):
-    """Checkpoints of one shape; `models` gives each id's training stage."""
+    """Models of one architecture and size; `models` maps each hub id to its training stage."""
 
     family: str
     shape: Shape
     stored_as: str
     cutoff: Cutoff | None = None
     models: Mapping[str, str]
-    # By id and year, the past and non-past probability after "In {year} there" on the main branch.
+    # Reference values by model id and year: P(past verb), P(non-past) after "In {year} there".
     published: Mapping[str, Mapping[int, tuple[float, float]]] = {}
 
 
 @cache
 def registry() -> Mapping[str, tuple[Series, str]]:
-    """Each model's series and stage, by lower-case id: the hub ignores letter case."""
+    """Each known model's entry and training stage, by lower-case id, as the hub ignores case."""
     entries = TypeAdapter(list[Series]).validate_python(read_yaml(SHIPPED / "models.yaml"))
     return {id.lower(): (entry, stage) for entry in entries for id, stage in entry.models.items()}
 

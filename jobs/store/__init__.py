@@ -1,1 +1,1 @@
-"""The run folder: its plan, results, lease and progress."""
+"""The run folder: its work plan, results, lock and progress."""

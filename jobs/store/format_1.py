@@ -1,4 +1,4 @@
-"""Everything specific to run folders of format 1. Their records are migrated when read."""
+"""Read run folders in the oldest on-disk format (version 1), migrating their records."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,13 +20,13 @@ def migrated_plan(plan: dict[str, Any]) -> dict[str, Any]:
     for config in (plan["config"], *plan["parts"].values()):
         options = config.pop("vllm_options", {})  # May contain an access token.
         config["backend_options"] = {name: options[name] for name in options if not is_secret(name)}
-    # Format 1 stored no task class. Only running a unit needs one, and running makes a new plan.
+    # Format 1 stored no task class. A blank is safe: any rerun first makes a new plan.
     units = [{"task": "", **unit} for unit in plan["units"]]
     return plan | {"units": units, "computed_in_dtype": True}
 
 
 def migrated_stage(stage: Any) -> Any:
-    """Migrate a Slurm stage's record. In format 1, an array had one element for each unit."""
+    """Upgrade a format 1 record of an sbatch call, whose arrays had one job per work unit."""
     if not isinstance(stage, dict) or "shifts" not in stage:
         return stage
     groups = (stage := dict(stage)).pop("shifts")
@@ -35,8 +35,8 @@ def migrated_stage(stage: Any) -> Any:
 
 
 def migrated_model(model: PinnedModel, format: int) -> PinnedModel:
-    """Convert a local model's digests, which covered other files in format 1. This hashes the
-    weights, so it is done on demand and not when a plan is opened."""
+    """Recompute a local model's hashes, which covered a different set of files in format 1. This
+    reads the weights, so it is done on demand and not when a run folder is opened."""
 
     def current(folder: Path | None, digest: str | None) -> str | None:
         if folder is None:
@@ -53,7 +53,7 @@ def migrated_model(model: PinnedModel, format: int) -> PinnedModel:
 
 
 def check_unsealed_artifacts(folder: Path, experiment: str, parameters: Mapping[str, Any]) -> None:
-    """Check the artifacts of a format 1 unit, which has no seal to list them."""
+    """Check that a work unit's output files exist. Format 1 stored no list or checksums of them."""
     for name in _expected_artifacts(experiment, parameters):
         if not (folder / name).exists():
             raise Damaged(f"{folder / name} is missing")

@@ -1,4 +1,4 @@
-"""Which weights an update was made for, so that it is applied to no others, and only once."""
+"""Record which weights an update was trained on, so that it is applied only to those, and once."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +21,7 @@ from whatyear.jobs.io.digest import digest_of, file_digest, folder_digest
 from whatyear.jobs.sources.models import PinnedModel
 from whatyear.jobs.store.run_folder import Store
 
-# The key in an update's metadata, and with `.json` the file in a merged model's folder.
+# Names the base-weights record: a key in an update's metadata, or a merged model's JSON file.
 _RECORD = "whatyear"
 
 
@@ -30,7 +30,7 @@ class Lineage(NamedTuple):
 
     weights: list[str]
     updates: list[str]
-    # Of all its tensors, whole. Records of version 0.1.0 have only the sample in `weights`.
+    # A hash of all the checkpoint's tensors. None in records of v0.1.0, which hashed only samples.
     digest: str | None = None
 
     def is_same(self, other: "Lineage") -> bool:
@@ -47,7 +47,7 @@ def lineage_of(folder: Path, updates: list[Path]) -> Lineage:
 
 
 def _weights_digest(folder: Path) -> str:
-    """Survives resharding. A tied head may be stored or not, so equal matrices count once."""
+    """Hash the weights, however sharded. Equal matrices count once: a tied head may be absent."""
     with ThreadPoolExecutor() as pool:
         shards = pool.map(lambda path: file_digest(path, tensor_hashes), weight_files(folder))
         hashes = " ".join(shards).split()
@@ -83,11 +83,12 @@ def check_lineage(folder: Path, update: Path) -> None:
 
 
 def check_adapter_beside(folder: Path, updates: list[Path]) -> None:
-    """Whole weights are taken to hold an adapter beside them, unless they are its base."""
+    """Raise if a PEFT adapter stored beside full weights would be applied twice, or ignored. It
+    counts as already merged unless the weights equal its base model's."""
     base = read_json(folder / ADAPTER_CONFIG).get("base_model_name_or_path")
     if not base:
         return
-    with suppress(ValueError):  # No hub id.
+    with suppress(ValueError):  # `base` is not a valid hub id.
         if isinstance(cached := try_to_load_from_cache(base, "config.json"), str):
             base = Path(cached).parent
     if not has_weights(Path(base)):
@@ -107,7 +108,7 @@ def _made_for(update: Path) -> Lineage | None:
     recorded = Lineage(**json.loads(record)) if record else None
     if recorded and recorded.digest:
         return recorded
-    # An older update says less or nothing, but the run folder around it may.
+    # An older update has no hash of its base weights, so look them up in its run folder's plan.
     with suppress(InputError, KeyError):
         model = Store(update.parent.parent).model_of(update.name)
         model.check_unchanged()

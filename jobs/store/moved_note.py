@@ -1,6 +1,6 @@
-"""A few words, kept with the weights themselves, that say that a model's year was moved.
+"""A note, stored with the weights, that a model's current year was changed, and by which method.
 
-An update has them in its metadata and a merged model in its config.json, so they survive an upload.
+It is in an update's metadata or a merged model's config.json, so that it survives an upload.
 """
 
 import json
@@ -17,7 +17,7 @@ def note_of(method: str, target: int | None) -> dict[str, str]:
 
 
 def moved_note(folder: Path, updates: Sequence[Path]) -> str | None:
-    """Of a model with those updates on top; None if nothing says that it was moved."""
+    """The note on how this model and its `updates` changed its year; None if there is none."""
     from whatyear.core.models.deltas import read_metadata
 
     records = [read_json(folder / "config.json"), *map(read_metadata, updates)]

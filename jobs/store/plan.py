@@ -23,10 +23,10 @@ FORMAT = 3
 
 
 class Unit(Settings):
-    """A task bound to a model. Its rows are stored under `key`, a hash of both."""
+    """A work unit: one task on one model. Its results are cached under `key`, a hash of the two."""
 
     key: str
-    # In a study, the name of the unit's experiment, which prefixes its tables; otherwise empty.
+    # In a multi-experiment config, this unit's experiment, which prefixes table names; else empty.
     part: str
     # The name of the unit's model or, for a task without a model, of its data.
     model: str
@@ -40,7 +40,7 @@ class Unit(Settings):
     seconds: float  # Estimated run time, without loading the model.
     reloads: int = 0
     resource: Resource
-    # The fields of `Memory`.
+    # This and the next two fields give the memory that the task needs beyond the model's weights.
     extra_bytes: int
     bytes_per_gpu: int = 0
     bytes_per_weight: int = 0

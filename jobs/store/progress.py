@@ -35,14 +35,14 @@ class FailedUnit:
 
 @dataclass(frozen=True)
 class EngineUse:
-    """How a model's finished units were computed. A model has several if its workers differed."""
+    """The inference code path that a model ran on. One model has several if workers differed."""
 
     model: str
     runner: str
     product: str
-    # In nats, against plain fp32 passes when the model loaded.
+    # The fast path's log-probability error in nats, against plain fp32 passes at load time.
     error: float | None
-    # Each faster way that was rejected, with the cause.
+    # Each inference optimisation that was rejected, with the reason.
     fallbacks: tuple[str, ...]
 
 

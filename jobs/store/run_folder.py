@@ -43,7 +43,7 @@ class Store:
         self.wandb = self.root / "wandb"
         self.wandb_log = self.logs / "wandb.log"
         self.lease = self.root / ".lease"
-        # Exists from a smoke run until the next run or submission.
+        # A marker file, present while the most recent run in this folder is a smoke test.
         self.smoke_mark = self.root / "smoke" / "latest"
         self.profile = self.root / "profile.yaml"
         self._plan = self.root / "run.json"
@@ -51,7 +51,7 @@ class Store:
         self._failures = self.root / "failures"
         self._events = self.root / "events"
         self._redo = self.root / "redo" / "command.json"
-        # A subfolder here marks its unit as outdated, and holds the recomputation's files so far.
+        # Holds a subfolder for each work unit that is being recomputed, with its new files so far.
         self._successors = self.root / "redo" / "artifacts"
         self._attempt = f"{time.strftime('%Y%m%dT%H%M%S')}-{uuid4().hex[:8]}"
 
@@ -79,12 +79,12 @@ class Store:
             raise InputError(f"{self._plan} is damaged; delete it and run again") from error
 
     def model_of(self, key: str) -> PinnedModel:
-        """The model that a unit ran on, with digests that its files can be checked against."""
+        """The model that a work unit ran on, with file hashes upgraded to the current format."""
         plan = self.plan()
         return migrated_model(plan.model_named[plan.unit_keyed[key].model], plan.format)
 
     def plan_continued_by(self, sweep: Sweep) -> Plan | None:
-        """The folder's existing plan, if any. Refuses a folder of other experiments' results."""
+        """The folder's saved plan, if any. Raises if it holds other experiments' results."""
         if earlier := self.earlier_plan():
             theirs = {part["experiment"] for part in earlier.parts.values()}
             ours = {part.experiment for part in sweep.parts().values()}
@@ -137,7 +137,7 @@ class Store:
                 link_or_copy(path, to / path.name)
 
     def smoke_store(self) -> "Store":
-        """The smoke run's folder. It shares this one's units, but has its own plan and failures."""
+        """The smoke test's subfolder: it shares the run's results, but not its plan or failures."""
         return Store(self.root / "smoke")
 
     def begin_smoke_run(self, plan: Plan) -> None:
@@ -152,7 +152,7 @@ class Store:
         return self._units / f"{key}.parquet"
 
     def artifact(self, key: str) -> Path:
-        """The folder of a unit's files: a checkpoint until its rows are published, final after."""
+        """A work unit's output folder: resumable state while it runs, then its final files."""
         return self.root / "artifacts" / key
 
     def work_folder(self, key: str) -> Path:
@@ -163,7 +163,7 @@ class Store:
         """Store a unit's rows. A recomputed unit counts as done only once its folder has moved out
         of `redo/`, so it runs again if this is interrupted."""
         if self._successors.is_dir():
-            # Descendants were computed from the old result. `earlier/` keeps a copy of them.
+            # Delete dependent results, which used the old one; they are archived in `earlier/`.
             for child in filter(self.is_outdated, plan.descendants(key)):
                 self.unit_path(child).unlink(missing_ok=True)
         publish(self.unit_path(key), content)
@@ -174,7 +174,7 @@ class Store:
             files.rename(self.artifact(key)) if any(files.iterdir()) else files.rmdir()
 
     def downloads(self) -> Path:
-        """The scratch folder for this job's streamed checkpoints. It is safe to delete."""
+        """The scratch folder for checkpoints that this job downloads, uses and then deletes."""
         return self.root / "downloads" / os.environ.get("SLURM_JOB_ID", "local")
 
     def stored(self) -> set[str]:
@@ -211,7 +211,7 @@ class Store:
                 causes[key] = str(damage)
             except FileNotFoundError:  # The unit was discarded after the listing.
                 pass
-        # Older files do not store their key, so of two identical ones either may be the copy.
+        # Old result files do not name their work unit. If two are identical, either may be a copy.
         for key in (key for keys in by_digest.values() if len(keys) > 1 for key in keys):
             causes[key] = f"{self.unit_path(key)} is the same file as another unit's"
         return causes
@@ -267,7 +267,7 @@ class Store:
         return {path.stem: _read_failure(path) for path in visible(self._failures, "*.json")}
 
     def log_event(self, event: str, **facts: Any) -> None:
-        """Append to this attempt's own file, which no other process writes."""
+        """Append an event to a log file that no other process writes."""
         line = json.dumps({"time": time.time(), "event": event, **facts})
         with (self._events / f"{self._attempt}.jsonl").open("a") as file:
             file.write(line + "\n")

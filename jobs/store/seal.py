@@ -1,4 +1,4 @@
-"""The seal: a unit's key, file hash and artifact list, stored in its file to detect damage."""
+"""Detect damaged result files by an embedded seal: a checksum, cache key and artifact list."""
 
 import json
 import re
@@ -10,28 +10,28 @@ from typing import NamedTuple
 
 from whatyear.jobs.io.digest import file_digest, file_stamp
 
-# The seal's parquet metadata value while the file is hashed. The hash then replaces the zeros.
+# The checksum's placeholder in the parquet metadata. The file's hash then replaces the zeros.
 BLANK_SEAL = "whatyear-seal:" + "0" * 64
 _SEAL = re.compile(rb"whatyear-seal:([0-9a-f]{64})")
 _KEY = re.compile(rb"whatyear-key:([0-9a-f]{32})")
 _ARTIFACTS = "whatyear-artifacts"
-# By path inside the unit's artifact folder: size and digest.
+# The size and hash of each of a work unit's output files, by relative path.
 Manifest = Mapping[str, tuple[int, str]]
 
 
 class Damaged(Exception):
-    """The message says what is wrong with the unit."""
+    """A work unit's stored files are missing or corrupt; the message says which."""
 
 
 class Seal(NamedTuple):
     digest: str
-    # The unit's key; None in older files, which did not store it.
+    # The work unit's cache key; None in older files, which did not store it.
     key: str | None
     manifest: Manifest
 
 
 def seal_metadata(key: str, artifacts: Path) -> dict[str, str]:
-    """The metadata for a unit's parquet file, whose bytes must then be passed to `sealed`."""
+    """Parquet metadata for a result file, with a blank checksum that `sealed` then fills in."""
     files = sorted(filter(Path.is_file, artifacts.rglob("*")))
     manifest = {str(p.relative_to(artifacts)): (p.stat().st_size, file_digest(p)) for p in files}
     metadata = {"seal": BLANK_SEAL, "key": f"whatyear-key:{key}"}
@@ -44,7 +44,7 @@ def sealed(content: bytes) -> bytes:
 
 
 def check_unit(path: Path) -> Seal | None:
-    """Verify a unit's file and return its seal; None for a readable older file without one."""
+    """Verify a result file and return its checksum record; None for an older file without one."""
     seal = _check(path, file_stamp(path))
     if seal and seal.key not in (None, path.stem):
         raise Damaged(f"{path} holds the rows of another unit")

@@ -20,7 +20,7 @@ from whatyear.jobs.store.seal import seal_metadata, sealed
 from whatyear.jobs.tasks.task import Columns, Row, Rows
 
 Tables = dict[str, pl.DataFrame]
-# The parquet metadata key that holds a unit's provenance, and marks a table as whatyear's.
+# The parquet metadata key for how a result was computed. It also marks a file as whatyear's.
 METADATA = "whatyear"
 _UNITS_READ_AT_ONCE = 200
 
@@ -103,8 +103,8 @@ def _read_units(store: Store, units: Sequence[Unit]) -> Tables:
 
 
 def as_declared(tables: Tables, declared: Mapping[str, Columns]) -> Tables:
-    """Give the tables their declared columns, with nulls where older units lack one, and drop the
-    empty tables of other experiments that share a unit."""
+    """Give the tables their declared columns, with nulls where older results lack one. Drop
+    undeclared empty tables, which come from results shared with another experiment."""
     whole = {
         name: pl.DataFrame(schema={"model": str, **columns}) for name, columns in declared.items()
     }

@@ -100,7 +100,7 @@ def start_writer(store: Store, *, detached: bool) -> subprocess.Popen[bytes]:
 
 @contextmanager
 def writing_from_job(store: Store) -> Iterator[None]:
-    """Run a wandb writer during a Slurm job. One job's writer holds the lease; the others wait."""
+    """Upload to wandb during a Slurm job. A lock lets only one job's uploader run at a time."""
     if not is_written_from_jobs(store):
         yield
         return

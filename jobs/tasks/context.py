@@ -1,4 +1,4 @@
-"""What a running task may use. It sees no config, so only what is in its key affects its rows."""
+"""What a running task may use. It sees no config, so only its cache key determines its results."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
@@ -30,7 +30,7 @@ class TaskContext(ABC):
 
     @abstractmethod
     def load(self, update: Path | None = None) -> "LanguageModel":
-        """The task's model with its tokenizer, and with the update in that folder if one is given.
+        """The task's model and tokenizer, with the weight update in the folder `update` applied.
 
         Later tasks get the same object, so do not change its weights.
         """
@@ -53,7 +53,7 @@ class TaskContext(ABC):
 
     @abstractmethod
     def artifacts_of(self, parent: Hashable) -> Path:
-        """The artifacts folder of one of the task's parents."""
+        """The output folder of a task that this task depends on."""
 
     @abstractmethod
     def log_curve(self, step: int, values: Mapping[str, float]) -> None:

@@ -33,9 +33,9 @@ EXPERIMENTS = Registry[type["Experiment"]](
 
 
 class Sweep(Config):
-    """What a config describes: one experiment, or a study of several."""
+    """A whole config: one experiment, or several (a study)."""
 
-    # Bounds on the scores. They decide the exit code, and are not part of any unit's key.
+    # Pass/fail thresholds on the scores. They set the exit code, and are in no cache key.
     expect: dict[str, Bound] = {}
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Sweep(Config):
 class Experiment(Sweep):
     """Subclass this to add an experiment. Its fields are its config keys."""
 
-    # Part of every unit's key: increase it whenever the same parameters would give other rows.
+    # Part of every cache key: increase it whenever the same parameters would give other results.
     version: ClassVar[int]
     # Each table's columns and their types. Every table also gets the column `model`.
     tables: ClassVar[Mapping[str, Columns]]
@@ -84,7 +84,7 @@ class Experiment(Sweep):
         yield from ()
 
     def version_of(self, task: Task) -> int | list[int]:
-        """The version number that goes into this task's key."""
+        """The version number that goes into this task's cache key."""
         return self.version
 
     def check_data(self) -> None:

@@ -11,13 +11,13 @@ from whatyear.jobs.config.schema import Config, ModelEntry, Some, listed
 from whatyear.jobs.io.documents import check, find_document, read_mapping, with_overrides
 from whatyear.jobs.tasks.experiment import Experiment, Sweep, check_experiment
 
-# The keys for how and where to run. A study sets them once, for all its experiments.
+# Config keys such as device and backend, which a multi-experiment config sets once for all.
 _SHARED = Config.model_fields.keys() - {"experiment", "models"}
 
 
 class Study(Sweep):
     models: Some[ModelEntry] = ()
-    # The experiments' configs by name. Users give a list, or a mapping to use one kind twice.
+    # The experiments' configs by name. Users give a list, or a mapping to run one experiment twice.
     experiments: dict[str, dict[str, Any]]
 
     @model_validator(mode="before")

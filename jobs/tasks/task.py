@@ -14,12 +14,12 @@ Row = dict[str, Any]
 # Rows by table name.
 Rows = dict[str, list[Row]]
 Columns = Mapping[str, type]
-# A unit's resource class. On Slurm, each class can have its own partition and time limit.
+# A task's resource class. On Slurm, each class can have its own partition and time limit.
 Resource = Literal["inference", "training", "cpu"]
 
 
 class Task(Settings):
-    """A task's rows may depend only on its fields and its model, which together make its key.
+    """A task's results may depend only on its fields and its model, which make its cache key.
 
     A field whose type is a task names a parent. The parent runs first, even if the experiment does
     not list it, and `context.artifacts_of` finds its files. Recomputing it recomputes its children.
@@ -97,7 +97,7 @@ class DataTask(Task):
     """A task that works on data alone, and needs no model."""
 
     resource: ClassVar[Resource] = "cpu"
-    # A (name, version) to key by in place of the experiment's, so that experiments can share units.
+    # Replaces the experiment's (name, version) in the cache key, so that experiments share results.
     keyed_as: ClassVar[tuple[str, int] | None] = None
 
     def data_bytes(self) -> int:
@@ -109,7 +109,7 @@ class DataTask(Task):
         return False
 
     def cells(self) -> Mapping[str, str]:
-        """Column values that come from the plan and not from the stored rows, such as a path."""
+        """Result columns filled in when tables are read, not cached: a file's path, for example."""
         return {}
 
 
