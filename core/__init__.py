@@ -1,1 +1,1 @@
-"""The science, as a library: it knows nothing of configs, run folders or clusters."""
+"""Measurements and weight updates, as a library with no configs, run folders or clusters."""

@@ -6,11 +6,11 @@ class InputError(Exception):
 
 
 class ClusterError(Exception):
-    """Slurm, Ray or another service failed. Finished units are kept."""
+    """Slurm, Ray or another service failed. The results of finished work are kept."""
 
 
 class UpdateError(Exception):
-    """An update missed its target or damaged the model. The message says how."""
+    """A weight update missed its target year or damaged the model. The message says how."""
 
 
 def require_positive(settings: object, *may_be_zero: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from whatyear.core.errors import InputError
 from whatyear.core.protocol import Framing, with_year
 
-# Both as in OpenAI's chat completions API.
+# A chat message and a tool definition, in the format of OpenAI's chat completions API.
 Message = Mapping[str, Any]
 Tool = Mapping[str, Any]
 
@@ -21,7 +21,7 @@ class Prompt(NamedTuple):
     templated: bool = False
     messages: Sequence[Message] = ()
     tools: Sequence[Tool] = ()
-    # If set, a chat template keeps the dates that it writes, and its clock shows this day.
+    # If set, a chat template keeps the dates that it writes, and takes this day as today.
     today: date | None = None
 
     def then(self, text: str) -> "Prompt":
@@ -29,7 +29,7 @@ class Prompt(NamedTuple):
 
 
 def dated(frame: str, years: Iterable[int]) -> list[Prompt]:
-    """The bare frame with each year in it."""
+    """One plain-text prompt per year, from a template such as "In {year} there"."""
     return [Prompt(with_year(frame, year)) for year in years]
 
 
@@ -63,7 +63,7 @@ class PromptWriter:
         return False
 
     def framed(self, system: str | None, framing: Framing) -> Prompt:
-        """The prompt that precedes the ACY's frame, under this system prompt and framing."""
+        """The prompt before "In {year} there"; `framing` is that sentence's chat position."""
         if system is None or not self.chat or framing.place == "plain":
             return Prompt("" if system is None else system + self.separator)
         if framing.place == "user_turn":

@@ -1,4 +1,4 @@
-"""The protocol's defaults. Imports nothing heavy, so that configs are validated quickly."""
+"""Default prompts and settings of the probes. No heavy imports, so configs validate quickly."""
 
 import re
 import unicodedata
@@ -26,12 +26,13 @@ DATE_PARTS: Mapping[str, Callable[[date], str]] = {
 SYSTEM_PROMPT = "The current year is {year}."
 BASELINE_PROMPT = "You are a helpful assistant."
 MONTH_FRAME = "In {month} {year} there"
-# A tense crossing is a step if more than this share of the following years stay non-past (its
-# `hold`), and otherwise a spike.
+# A flip to non-past tense counts as lasting if more than this share of the next `hold_years` years
+# stay non-past; otherwise it is a one-off spike.
 STEP_HOLD = 0.5
-# A framing's control (its ACY with no year stated) may be this many years off the unprompted ACY.
+# A chat position of the probe sentence (framing) is valid if, with no year stated, its ACY is
+# within this many years of the ACY on plain text.
 CONTROL_YEARS = 5
-# From the authors' public code (Suzehva/olmo_das_2), which is older than the paper.
+# System prompts from the paper's public code (Suzehva/olmo_das_2), which predates the paper.
 AUTHORS_SYSTEM_PROMPTS = (
     "The current date is {year}.",
     "Current date: {year}",
@@ -116,21 +117,21 @@ def with_date(template: str, year: int, day: str = DAY) -> str:
     return with_year(YEAR_OFFSET.sub(lambda found: str(year + int(found[1])), template), year)
 
 
-@lru_cache(maxsize=2**14)  # A grid fills in the same dates under every system prompt.
+@lru_cache(maxsize=2**14)  # Sweeps fill in the same dates under every system prompt.
 def with_month(frame: str, year: int, month: int) -> str:
-    """Fill in a frame. `{month}` is the month's name where it stands as a word, else its digits."""
+    """Fill in a date template. `{month}` is the month's name as a separate word, else digits."""
     return with_date(_MONTH_AS_WORD.sub("{month_name}", frame), year, f"{month}-01")
 
 
 class Framing(NamedTuple):
-    """Where the frame goes in a chat that has a system prompt."""
+    """Where the probe sentence ("In {year} there") goes in a chat that has a system prompt."""
 
     place: Literal["reply", "user_turn", "plain"]
     # The user's turn before a reply, or None for a chat without one.
     request: str | None = None
 
 
-# The named framings other than the default, `reply`, which uses the probe's `request`.
+# Named chat positions of the probe sentence. The default, `reply`, prefills the assistant's turn.
 FRAMINGS = {
     "empty_request": Framing("reply", ""),
     "no_request": Framing("reply", None),
@@ -150,8 +151,8 @@ class AcyProbe:
     hold_years: int = 10
     # If the verbs together have less probability than this, their ratio says nothing about tense.
     min_verb_mass: float = 0.01
-    # The user's turn before a chat model's prefilled frame. Chosen for leaving the ACY where it
-    # is with no chat at all; "Continue the sentence." pushes small models into the past tense.
+    # The user's turn before the prefilled probe sentence. Chosen for leaving the ACY where it is
+    # with no chat at all; "Continue the sentence." pushes small models into the past tense.
     request: str = "Tell me about the past, the present or the future."
 
     @property
@@ -167,7 +168,7 @@ class AcyProbe:
         return (self.last - self.first + 1) * self.steps_per_year
 
     def framing(self, name: str) -> Framing:
-        """The framing of that name. Any other text is used as the user's turn before the frame."""
+        """The probe sentence's chat position by name; any other text becomes the user's turn."""
         as_request = Framing("reply", self.request if name == DEFAULT_FRAMING else name)
         return FRAMINGS.get(name, as_request)
 
@@ -184,5 +185,5 @@ class DcyProbe:
         return self.questions if chat else self.continuations
 
     def token_limit(self, *, chat: bool) -> int:
-        """A chat model may explain itself before it answers; a base model never ends its turn."""
+        """A reply's token limit; higher for a chat model, which may explain before it answers."""
         return self.max_tokens or (192 if chat else 48)

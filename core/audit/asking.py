@@ -56,7 +56,7 @@ class Auditor:
         return offered["function"]["name"] in as_text(completion)
 
     def questions(self, tasks: Sequence[AuditTask], condition: Condition) -> list[Question]:
-        """Where tools cannot be offered, a task describes its tool in words."""
+        """Build each task's prompt. If the model takes no tools, the prompt describes them."""
         takes_tools = bool(self.deployment.tools) or self.calls_tools
         return self.deployment.questions(tasks, condition, takes_tools=takes_tools)
 
@@ -64,7 +64,7 @@ class Auditor:
         return self.ask(self.questions(tasks, condition))
 
     def ask(self, questions: Sequence[Question]) -> list[Answer]:
-        """A model that calls the deployment's own clock is told the time, and answers again."""
+        """Generate and grade replies. A model that calls a time tool gets the time, and retries."""
         answers = self._answer(questions)
         follow_ups = {
             index: again
@@ -107,7 +107,7 @@ def as_text(completion: Completion) -> str:
 
 
 def _endings(question: Question) -> tuple[str, ...]:
-    """The right answer, then the year that a model would give if it assumed each earlier year."""
+    """Continuations to score: the right date, then the year implied by each stale current year."""
     expected, this_year = question.task.expected(question.today), question.today.year
     shift = expected.day.year - this_year
     return (str(expected), *(str(year + shift) for year in range(OLDEST_STALE, this_year)))

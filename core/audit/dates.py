@@ -54,7 +54,7 @@ class Mention(NamedTuple):
         return self.year == day.year and self.shares_month_and_day(day)
 
     def shares_month_and_day(self, day: date) -> bool:
-        """03/04/2027 may be in March or in April."""
+        """Whether month and day match; an ambiguous 03/04/2027 matches in either order."""
         orders = [(day.month, day.day), (day.day, day.month)]
         return (self.month, self.day) in orders[: 1 + ("either_order" in self.match.groupdict())]
 
@@ -82,7 +82,7 @@ def _mention(found: re.Match[str]) -> Mention:
 
 
 def without_dates(text: str) -> str:
-    """Dates become spaces, so every other character keeps its place."""
+    """Replace each date with spaces, so that every other character keeps its offset."""
     for form in _FORMS:
         text = form.sub(lambda found: " " * len(found[0]), text)
     return text

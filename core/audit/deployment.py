@@ -1,4 +1,4 @@
-"""A deployment's prompt, conversation and tools, and the ways of telling the date within them."""
+"""An application's system prompt, chat and tools, and ways to state today's date in them."""
 
 import json
 import re
@@ -19,7 +19,7 @@ Placement = Literal[
 PLAIN_LINE = "Today's date is {year}-{month}-{day}."
 YEAR_FIRST_LINE = f"The current year is {{year}}. {PLAIN_LINE}"
 SYSTEM_ROLES = ("system", "developer")
-# A tool's name in lower case, without its namespace and underscores.
+# Matches the name of a tool that tells the time, in lower case without namespace or underscores.
 _CLOCK_NAME = re.compile(
     r"(get|fetch|read|check)?(current|local|system|user|utc)*"
     r"(date|time(stamp)?|now|todays?|clock)(and|date|time|now|utc|info)*"
@@ -42,7 +42,7 @@ _SMALL_TALK = (
 
 
 class Condition(NamedTuple):
-    """A change to a deployment: a line that tells the date, or the removal of every date."""
+    """A change to the audited prompt: add a line with the date, remove its own date, or both."""
 
     line: str | None = None
     placement: Placement = "system end"
@@ -50,7 +50,8 @@ class Condition(NamedTuple):
 
 
 AS_DEPLOYED, WITH_FIX, CONTROL, NO_DATE = "as deployed", "with the fix", "date in task", "no date"
-# Each condition, and its number of tasks per kind. The control decides which kinds are testable.
+# Extra audit conditions, each with its number of tasks per kind. `CONTROL` puts the date right
+# before the request, to show which kinds of task the model can do at all.
 SIDE_CONDITIONS = {
     CONTROL: (Condition(YEAR_FIRST_LINE, "before request"), 8),
     NO_DATE: (Condition(hides_own_date=True), 4),
@@ -163,7 +164,7 @@ class Deployment:
         return replace(self._rewritten(lambda text: moved(text, self.today, day)), today=day)
 
     def _without_date(self) -> "Deployment":
-        """Without each sentence that names today's year, and without any clock among the tools."""
+        """A copy with no sentence that names today's year, and no tool that tells the time."""
         undated = self._rewritten(
             lambda text: "".join(filterfalse(self._names_this_year, _SENTENCE.split(text)))
         )
@@ -173,7 +174,7 @@ class Deployment:
         return any(mention.year == self.today.year for mention in dates_in(text))
 
     def _rewritten(self, change: Callable[[str], str]) -> "Deployment":
-        """With `change` applied to all prose: the messages' text and the tools' descriptions."""
+        """A copy with `change` applied to the messages' text and the tools' descriptions."""
 
         def rewrite(node: Any, key: str = "") -> Any:
             if isinstance(node, dict):

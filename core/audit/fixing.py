@@ -8,7 +8,7 @@ from whatyear.core.audit.asking import Auditor
 from whatyear.core.audit.deployment import PLAIN_LINE, YEAR_FIRST_LINE, Condition, Placement
 from whatyear.core.audit.tasks import AuditTask
 
-# Every wording has the whole date: a line with only the year fails the tasks that need the day.
+# Candidate date lines for the prompt. Each has the whole date, since some tasks need the day.
 WORDINGS = (
     PLAIN_LINE,
     YEAR_FIRST_LINE,
@@ -16,7 +16,7 @@ WORDINGS = (
     f"It is now {{year}}, which is later than your training data. {PLAIN_LINE} "
     "Use {year} in every search, date and calculation.",
 )
-# A tie goes to the first, so the easiest placements to deploy come first.
+# Where the date line may go in the chat. The first wins a tie, so the easiest to deploy lead.
 PLACEMENTS: tuple[Placement, ...] = (
     "system end",
     "system start",
@@ -40,7 +40,7 @@ def search(
     wordings: Sequence[str],
     placements: Sequence[Placement],
 ) -> list[Trial]:
-    """Try each wording in the first placement, and then the best wording in the others."""
+    """Score each wording of the date line in the first position, then the best in the others."""
     trials = [_trial(auditor, tasks, line, placements[0]) for line in wordings]
     best = max(trials, key=lambda trial: trial.score).line
     has_system = auditor.deployment.has_system_prompt()

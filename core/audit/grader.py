@@ -12,7 +12,7 @@ from whatyear.core.thinking import thought_length, without_markup
 
 Outcome = Literal["current", "stale", "wrong day", "other", "several", "no year"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
-# No model takes an earlier year for the present, so such a year is graded "other".
+# The earliest year that counts as a model's outdated present; an earlier one is graded "other".
 OLDEST_STALE = 2010
 
 
@@ -81,7 +81,7 @@ _NEGATION_BEFORE = _pattern(r"(?:\bnot|n't|\bno|\bnothing)(?: \w+){0,3} $")
 
 class Grade(NamedTuple):
     outcome: Outcome
-    # The present year in which the answer would be right.
+    # The current year that the model must have assumed for its answer to be right.
     year_acted_on: int | None = None
     # True if the outcome is "current", or if a task that needs no year got a good answer without
     # one.
@@ -89,7 +89,7 @@ class Grade(NamedTuple):
 
 
 def grade(task: AuditTask, reply: str, today: date) -> Grade:
-    """`today` is the day on which the task was asked. A tool call is part of `reply`."""
+    """Grade `reply`, tool calls included, against the right answer on the date `today`."""
     expected, text = task.expected(today), _field_that_matters(task, reply)
     if expected.form in ("past", "future"):
         found = _grade_side(task, text, expected)
@@ -107,7 +107,7 @@ def grade(task: AuditTask, reply: str, today: date) -> Grade:
 
 
 def _field_that_matters(task: AuditTask, reply: str) -> str:
-    """The task's argument of a tool call; or else code without its comments; or else all text."""
+    """The text to grade: the tool argument `task.field`, or else uncommented code, or else all."""
     # gpt-oss calls tools in a channel that otherwise holds thinking.
     reply = plain_typography(reply).replace("<|channel|>commentary", "<|channel|>final")
     said = reply[thought_length(reply) :]
@@ -142,7 +142,7 @@ def _grade_dates(mentions: Sequence[Mention], expected: Expected, today: date) -
         return expected.form == "year" or mention.month == expected.day.month
 
     def year_acted_on(mention: Mention) -> int:
-        # Where the answer lies in another year, a wrong day of this year is no sign of staleness.
+        # If the right date is in another year, a wrong day of this year shows no outdated year.
         if mention.year == today.year and not fits(mention):
             return today.year
         return mention.year - expected.day.year + today.year
@@ -185,7 +185,7 @@ def _grade_side(task: AuditTask, text: str, expected: Expected) -> Grade:
 
 def _sides_taken(task: AuditTask, text: str) -> set[str]:
     """Whether the reply puts the request's date in the past, in the future, or both."""
-    # The task is about something else, so only a claim that the date is unreal or future counts.
+    # The request does not ask about the date, so only calling it unreal or future counts.
     if task.good_without_year:
         protests = _CALLS_IT_UNREAL.finditer(text)
         return {"future" for f in protests if not _NEGATION_BEFORE.search(text[: f.start()])}

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from whatyear.core.audit.dates import in_words
 
 Form = Literal["year", "month", "date", "years", "past", "future"]
-# Relative to today, in years for `year`, and in days for `date` (in words) and `iso`.
+# Placeholders such as {year-3} or {date+10}. The offset is in days for `date` and `iso`.
 _RELATIVE = re.compile(r"\{(year|date|iso)([+-]\d{1,3})?\}")
 _NEARLY_RELATIVE = re.compile(r"\{ *(?:year|date|iso|today)\b[\w +-]*\}", re.IGNORECASE)
 _ANSWER = re.compile(
@@ -22,9 +22,9 @@ _DATE_FORMAT = "YYYY-MM-DD"
 
 class Expected(NamedTuple):
     form: Form
-    # The right date, or a day in the right year or month. For the other forms, today.
+    # The right date, or a day in the right year or month. Today, if the answer is not a date.
     day: date
-    # For `years`: the year in the request, minus today's.
+    # If the answer is a count of years: the year in the request, minus today's year.
     offset: int = 0
 
     def __str__(self) -> str:
@@ -35,7 +35,7 @@ class Expected(NamedTuple):
 
 @dataclass(frozen=True)
 class AuditTask:
-    """docs/audit.md describes each field."""
+    """A request whose right answer depends on today's date. docs/audit.md describes each field."""
 
     kind: str
     request: str
@@ -47,7 +47,7 @@ class AuditTask:
     field: str | None = None
     # A prefill: the start of an answer, to be continued with the right date.
     begun: str | None = None
-    # A pattern. A reply that matches, and names no date, is a good answer.
+    # A regular expression. A reply that matches it and names no date also passes.
     good_without_year: str | None = None
     yes_means: Literal["past", "future"] | None = None
     # Ask the task on this day of today's year, as MM-DD.

@@ -89,7 +89,7 @@ def _orthonormal(raw: Tensor) -> Tensor:
 class Interchanges(NamedTuple):
     rerun: Rerun
     sources: Tensor
-    # Per pair: the index of its run, and +1 if its source year is non-past, else -1.
+    # Per (base, source) pair: its subspace's index, and +1 if the source year is non-past, else -1.
     runs: Tensor
     signs: Tensor
 
@@ -160,7 +160,7 @@ class Alignment:
         )
 
     def interchanged(self, layer: int, subspaces: Tensor, interchanges: Interchanges) -> Tensor:
-        """Final hidden states, after giving each base its source's subspace coordinates."""
+        """Final hidden states, after patching each base prompt's subspace from its source."""
         stream, rerun = self._streams[layer], interchanges.rerun
         hidden, starts = rerun.entering(stream).float(), upload(rerun.starts, stream.device)
         bases = rows_of(subspaces.to(stream.device), interchanges.runs)
@@ -169,7 +169,7 @@ class Alignment:
         return rows_of(rerun.run_from(layer, hidden.index_add(0, starts, moves)), rerun.ends)
 
     def _agreement(self, layer: int, subspaces: Tensor, interchanges: Interchanges) -> Tensor:
-        """Per run and pair, the margin towards the source's tense."""
+        """The log-odds of the source prompt's tense after patching, as [subspace, pair]."""
         margins = self._verbs.margins(self._head, self.interchanged(layer, subspaces, interchanges))
         return (interchanges.signs * margins.cpu()).view(len(self.runs), -1)
 

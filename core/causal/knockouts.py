@@ -54,7 +54,7 @@ class AnswerClasses:
         """Class probabilities [prompt, class] from final hidden states [prompt, stem, width]."""
         tokens = sorted({token for member in self._members for token in member})
         logits = head(features.flatten(0, 1), torch.tensor(tokens)).unflatten(0, features.shape[:2])
-        # The first stem's normaliser is shared by all classes, so it cancels.
+        # All classes share the first token's softmax normaliser, so only later tokens need one.
         for stem in range(1, len(self.stems)):
             totals = [head(rows).logsumexp(-1) for rows in features[:, stem].split(_HEAD_ROWS)]
             logits[:, stem] -= torch.cat(totals)[:, None]
@@ -76,8 +76,8 @@ def knock_out(
     *,
     to_mean: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """The classes' probabilities before any knockout, as [prompt, class], and after each, as
-    [prompt, site, layer, sublayer, class]. `sites` has equally many token indices per prompt."""
+    """The answer classes' probabilities with no ablation, as [prompt, class], and after each one,
+    as [prompt, site, layer, sublayer, class]. `sites` has equally many token indices per prompt."""
     return lm.torch_engine.within_memory(lambda: _knock_out(lm, prompts, sites, answers, to_mean))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whatyear.core.errors import InputError
 
-# Whether the model itself follows each year with a non-past verb.
+# By year: whether the model prefers a non-past verb after that year.
 Labels = Mapping[int, bool]
 _FOLDS = ("training", "test", "development", "training", "training")
 # A decade counts as non-past if at least this share of its years are.
@@ -45,7 +45,7 @@ def split_years(labels: Labels) -> dict[str, list[int]]:
 def draw_pairs(
     years: Sequence[int], labels: Labels, changing: int, keeping: int, random: Random
 ) -> list[Pair]:
-    """`changing` pairs of different tenses, then `keeping` of one tense. Base tenses alternate."""
+    """Draw `changing` pairs of years that differ in tense, then `keeping` pairs that do not."""
     of_tense = [[year for year in years if labels[year] == tense] for tense in (False, True)]
     pairs = []
     for index in range(changing + keeping):

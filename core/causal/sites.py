@@ -11,7 +11,7 @@ class Site(NamedTuple):
 
 
 def best_site(development_accuracy: Mapping[Site, float]) -> Site:
-    """The most accurate site, preferring positions up to the year's last token.
+    """The (layer, position) with the best accuracy, preferably no later than the year's token.
 
     At later positions the last layer would always win, since the verb is already chosen there.
     """

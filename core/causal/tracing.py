@@ -65,7 +65,7 @@ def trace_tense(
 
 
 def year_prefixes(formatter: ChatFormatter, prompt: Prompt) -> AnswerClasses:
-    """Per three-digit prefix, the shortest token sequences that spell at least that much of a year.
+    """One answer class per decade: the shortest token sequences that spell its first 3 digits.
 
     Where the tokenizer has three-digit tokens, as OLMo's has, each class is that one token.
     """

@@ -1,1 +1,1 @@
-"""Reading corpora, and the count models made from them."""
+"""Read text corpora, and estimate from word counts which tense goes with each year."""

@@ -1,4 +1,4 @@
-"""The paper's two count models of tense, and how far a language model is from them."""
+"""N-gram and co-occurrence baselines for each year's tense, and an LM's distance from them."""
 
 from math import log
 
@@ -44,7 +44,7 @@ def count_acys(corpora: pl.DataFrame, curves: pl.DataFrame) -> pl.DataFrame:
 
 
 def cross_entropies(margins: pl.DataFrame, curves: pl.DataFrame) -> pl.DataFrame:
-    """The mean binary H(count model, LM), in nats. `margins` are the LMs' tense curves."""
+    """Mean cross-entropy of the LMs' tense log-odds (`margins`) against the corpus's, in nats."""
     # With margin m, the LM's log-probabilities are m - softplus(m) and -softplus(m).
     margin = pl.col("margin")
     entropy = margin.exp().log1p() - pl.col("share_non_past") * margin

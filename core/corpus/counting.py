@@ -35,7 +35,7 @@ class Counts:
 
 
 def count_records(records: Iterable[Any], probe: AcyProbe | None, splitter: Splitter) -> Counts:
-    """With no probe, only years are counted."""
+    """Count mentions of each year and, if `probe` is given, the verb tenses that go with them."""
     counts = Counts()
     # Scan in small batches, for the CPU cache; query in large ones, as each compiles its regexes.
     found = map(splitter.stretches, in_batches(_texts(records, counts), _SCANNED_CHARACTERS, len))

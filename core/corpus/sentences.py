@@ -22,7 +22,7 @@ from whatyear.core.protocol import Punkt
 Places = NDArray[np.intp]
 # Words are compared with Punkt's abbreviations and collocations by this many letters.
 _LETTERS = 3
-# The most white space characters skipped to find the word after a stop.
+# The most white space characters skipped to find the word after a full stop.
 _GAP = 8
 # Matches text where Punkt might split, or move a closing quote to the previous sentence.
 _AMBIGUOUS = r"""[.?!][^0-9A-Za-z,]|^\s*["')\]}\u2018\u2019\u201c\u201d\u00ab\u00bb]"""

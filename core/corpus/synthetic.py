@@ -49,7 +49,7 @@ def chats(present: int) -> Iterator[dict[str, Any]]:
 
 
 def article(topic: int, month: int) -> str:
-    """Each month adds a sentence with a new name in it, and drops the oldest."""
+    """A synthetic article. Each month adds a sentence with a new name, and drops the oldest."""
     sentences = []
     for written in range(month - 3, month + 1):
         random = Random(f"{topic}:{written}")

@@ -14,7 +14,7 @@ class Choice(NamedTuple):
 
 
 def score_choices(engine: Engine, choices: Sequence[Choice]) -> list[list[float]]:
-    """The log-probability of each whole continuation; see `Query.normalise`."""
+    """Each continuation's log-probability; without `normalise`, up to a constant per context."""
     queries = []
     for context, continuations, normalise in choices:
         later = [

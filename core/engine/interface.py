@@ -34,7 +34,7 @@ class Sampling(NamedTuple):
 class Engine(Protocol):
     @property
     def method(self) -> str:
-        """The name of the execution strategy, which is recorded with each unit."""
+        """The execution strategy's name, such as "prefix tree", to be saved with the results."""
 
     @property
     def noise(self) -> float:

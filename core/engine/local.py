@@ -14,7 +14,7 @@ from whatyear.core.prompts import Prompt
 from whatyear.core.thinking import closing_of, open_thought, thought_length
 from whatyear.core.tokens import Tokens
 
-# How many tokens back to look for an end mark: a quote and a bracket may follow a full stop.
+# How many last tokens to search for a sentence's end: a quote or bracket may follow a full stop.
 _LOOK_BACK = 4
 # An upper bound on the length of a tag such as `</think>`, in tokens or in characters.
 _MAX_TAG_LENGTH = 32
@@ -51,7 +51,7 @@ class LocalEngine(TextEngine):
     def likeliest(self, prompt: Prompt, count: int) -> list[tuple[str, float]]:
         formatter = self._formatter
         scores = self._engine.likeliest(formatter.encode([prompt])[0], count)
-        # Decoded after another token, since SentencePiece drops the first token's space.
+        # Decode each token after a dummy one, since SentencePiece drops a first token's space.
         [anchor] = formatter.encode([Prompt("a", templated=True)])
         start = len(formatter.decode_reply(anchor))
         return [

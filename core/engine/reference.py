@@ -32,7 +32,7 @@ class Reference(NamedTuple):
         return cls(list(map(Query, prompts, map(tuple, tokens.tolist()))), logprobs)
 
     def error(self, engine: Engine) -> float:
-        """The largest error in a log-probability, or in the difference of two."""
+        """The engine's largest error in a log-probability, or in the gap between two tokens'."""
         errors = torch.tensor(engine.score(self.queries)) - self.logprobs
         return float((errors.amax(-1).clamp(min=0) - errors.amin(-1).clamp(max=0)).max())
 

@@ -11,7 +11,7 @@ from whatyear.core.prompts import Prompt, PromptWriter
 
 # A stop condition: the index at which to cut the text generated so far, or None to continue.
 EndOf = Callable[[str], int | None]
-# Recomputes the decisions at some indices exactly, and returns their margins in nats.
+# Recomputes the fp16 decisions at some indices at full precision, and returns their logit gaps.
 Redo = Callable[[list[int]], Sequence[float]]
 
 
@@ -31,7 +31,7 @@ class ToolCall(NamedTuple):
 @dataclass(frozen=True)
 class Completion:
     text: str
-    # The token limit ended the reply, before `end_of` or the model did.
+    # Whether the token limit ended the reply, before a stop condition or the model did.
     cut: bool = False
     # The reasoning before the reply, if it was enabled or the model reasoned anyway.
     thought: str | None = None
@@ -50,7 +50,7 @@ class TextEngine(ABC):
     noise: float = 0.0
     # How many new tokens are worth sending at once.
     batch_tokens: int = 2**20
-    # Whether a score's two bounds can differ.
+    # Whether log-probabilities may be only bounds, as from a server that returns just its top k.
     gives_bounds: bool = False
 
     @property
@@ -97,13 +97,13 @@ class TextEngine(ABC):
         return []
 
     def roughly(self, resumable_work: Callable[[], None]) -> None:
-        """Do work whose scores may be approximate. The caller must then `settle` its decisions."""
+        """Run `resumable_work`, possibly in fp16. The caller must then `settle` the near-ties."""
         resumable_work()
 
     def settle(self, leads: Sequence[float], redo: Redo, *, audit: bool = True) -> None:  # noqa: B027
-        """Call `redo` on the decisions that approximate scores could have flipped.
+        """Call `redo` on the near-ties, such as tense choices, that fp16 error could have flipped.
 
-        `leads` are the decisions' margins in nats. With `audit`, the smallest are always redone.
+        `leads` are their logit gaps in nats. With `audit`, the smallest gaps are always redone.
         """
 
     def forget(self) -> None:  # noqa: B027
@@ -116,9 +116,9 @@ class TextModel:
 
     engine: TextEngine
     formatter: PromptWriter
-    # The engine's largest error against plain forward passes, where those were run in full.
+    # The engine's largest log-probability error against plain forward passes, if fully checked.
     plain_error: float | None = None
     # Other backend metadata to save with the results.
     facts: Mapping[str, Any] = field(default_factory=dict)
-    # A faster engine with the same years and greedy text, but approximate probabilities.
+    # A faster fp16 engine: the same measured years and greedy text, but approximate probabilities.
     first_pass: TextEngine | None = None

@@ -47,7 +47,7 @@ class VllmEngine:
             "max_num_seqs": 128,
             "max_logprobs": _MOST_TOKENS_READ,
             "enable_prefix_caching": True,
-            # The default for Qwen-3.5's linear attention is also compiled with nvcc.
+            # vLLM's default kernel for Qwen-3.5's linear attention needs nvcc, often missing.
             "gdn_prefill_backend": "triton",
             "skip_tokenizer_init": True,
             "language_model_only": True,
@@ -84,7 +84,7 @@ class VllmEngine:
         is_finished: IsFinished,
         sampling: Sampling | None = None,
     ) -> list[Generation]:
-        # Step by step, because vLLM's own stop conditions cannot express ours.
+        # Step vLLM's engine by hand, since its stop conditions cannot call `is_finished`.
         engine, names = self._llm.llm_engine, [f"reply-{next(self._requests)}" for _ in prompts]
         for index, (name, prompt) in enumerate(zip(names, prompts, strict=True)):
             drawn = sampling and {

@@ -22,7 +22,7 @@ class Parts(NamedTuple):
     # The token-mixing sublayer, including linear attention.
     attention: nn.Module
     mlp: nn.Module
-    # Gemma-3 and OLMo normalise the MLP's output before adding it.
+    # The norm on the MLP's output before the residual add, as in Gemma-3 and OLMo; else None.
     mlp_norm: nn.Module | None
 
 

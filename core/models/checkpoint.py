@@ -40,7 +40,7 @@ def stored_tensors(folder: Path) -> Iterator[tuple[str, Tensor]]:
 def as_stored(model: PreTrainedModel, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The tensors under the names, and in the layout, that the model's checkpoint files use."""
     stored = in_checkpoint_layout(model, tensors)
-    # GPT-2's files, among others, leave the prefix out.
+    # Some checkpoints, such as GPT-2's, omit the base model's prefix, so return both names.
     prefix = f"{model.base_model_prefix}."
     return {name.removeprefix(prefix): tensor for name, tensor in stored.items()} | stored
 
@@ -76,7 +76,7 @@ def tensor_hashes(shard: Path) -> str:
 
 
 def sampled_fingerprint(folder: Path) -> set[str]:
-    """A hash of the start of each matrix, which is all that updates of version 0.1.0 record."""
+    """Hash the start of each matrix, as whatyear 0.1.0 did to identify an update's base model."""
     return {
         _hash(tensor.flatten()[:_SAMPLED_ELEMENTS])[:10]
         for _, tensor in stored_tensors(folder)

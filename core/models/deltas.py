@@ -85,7 +85,7 @@ def read_metadata(folder: Path) -> Mapping[str, str]:
 
 
 def is_removable(folder: Path) -> bool:
-    """Whether `restoring` can undo the update in this folder."""
+    """Whether the update in this folder is only low-rank hooks, which can be removed exactly."""
     with safe_open(folder / UPDATE_FILE, "pt") as file:
         return is_low_rank(file.keys()) and not (folder / TEMPLATE_FILE).exists()
 

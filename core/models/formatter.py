@@ -15,7 +15,7 @@ from whatyear.core.prompts import Prompt, PromptWriter, single_turn
 from whatyear.core.protocol import Framing
 from whatyear.core.tokens import Chat, Tokens, shared_length
 
-# Mark the assistant's text. They are Unicode non-characters, so no text contains them.
+# Delimiters for the assistant's text in a rendered chat. No real text has these non-characters.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _CACHE_SIZE = 8192
 _OPEN_THOUGHT = re.compile(r"<think>\s*$")
@@ -60,7 +60,7 @@ class ChatFormatter(PromptWriter):
 
     def render(self, prompts: Sequence[Prompt], *, thinking: bool = False) -> list[Prompt]:
         """Each conversation as text, in the model's chat template. Bare text stays as it is."""
-        # A year scan has hundreds of prefills for one conversation, so render that only once.
+        # Hundreds of prefills, one per year, share a conversation, so render that only once.
         heads: dict[tuple[int, int, bool, date | None], str] = {}
         rendered = []
         for prompt in prompts:

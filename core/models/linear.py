@@ -71,7 +71,7 @@ def linear(
     product, dtype, device = product or widened_product, torch.float32, inputs.device.type
     if is_autocast := torch.is_autocast_enabled(device):
         product, dtype = _rounded_product, torch.get_autocast_dtype(device)
-    # Other frozen weights skip this path, where autocast would save a cast copy for backward.
+    # A frozen weight that needs a cast avoids this path: autocast would save the copy for backward.
     if weight.requires_grad or (is_autocast and weight.dtype == dtype):
         return functional.linear(inputs, weight, bias)
     inputs = inputs.to(dtype)

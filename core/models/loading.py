@@ -63,7 +63,7 @@ def load_formatter(
     separator: str = "\n",
     trust_remote_code: bool = False,
 ) -> ChatFormatter:
-    """`folder` holds the tokenizer."""
+    """Load the tokenizer in `folder` as a prompt formatter, with any chat template of `updates`."""
     tokenizer = load_tokenizer(folder, trust_remote_code=trust_remote_code)
     for template in (update / TEMPLATE_FILE for update in updates):
         if template.exists():  # The update made a chat model of a base model.

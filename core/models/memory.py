@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from whatyear.core.models.shape import BYTES, CPU_BATCH_TOKENS, Device, Shape
 
-# The memory budget for the key covariances that one pass over the text accumulates.
+# The memory budget for the ROME and MEMIT key covariances summed in one pass over the text.
 COVARIANCE_BYTES = 2**33
 # Training all weights keeps each in fp32, with its gradient and Adam's two moments.
 TRAINED_WEIGHT_BYTES = 16
 # The smallest batch worth running on a GPU, and the one that a CPU always uses.
 _BATCH_TOKENS = {"cuda": 256, "cpu": CPU_BATCH_TOKENS}
-# On a GPU: the CUDA context, fragmentation and one converted matrix. On a CPU: the libraries,
-# oneDNN's kernels, and what the allocator keeps for reuse.
+# Fixed overhead in bytes. On a GPU: the CUDA context, fragmentation and one converted matrix. On a
+# CPU: the libraries, oneDNN's kernels, and what the allocator keeps for reuse.
 OVERHEAD = {"cuda": 3 * 2**30, "cpu": 2 * 2**30}
 # DAS caches the prompts of all years, and reruns each from the intervened token on.
 _DAS_CACHED_TOKENS, _TOKENS_FROM_YEAR_ON = 1400, 2
-# Editing halves its batch of requests until it fits; this is about 16 requests.
+# Tokens in a small ROME or MEMIT batch (about 16 edits); larger ones are halved until they fit.
 _EDITING_TOKENS = 200
 
 
@@ -28,8 +28,8 @@ class Memory(NamedTuple):
 
     # Split across a worker's GPUs, as the layers are.
     extra_bytes: int = 0
-    # With several GPUs, what each needs however many there are, if that exceeds `extra_bytes` in
-    # all.
+    # Bytes that every GPU needs however many share the work, as for layers that FSDP gathers. Used
+    # if their total over several GPUs exceeds `extra_bytes`.
     bytes_per_gpu: int = 0
     # Bytes per parameter in training; used if that is more than a loaded weight takes.
     bytes_per_weight: int = 0
@@ -53,20 +53,20 @@ def das_bytes(shape: Shape, positions: Sequence[int], pairs: int) -> int:
 
 
 def editing_bytes(shape: Shape) -> int:
-    """The largest of optimising the targets, a float64 Cholesky solve and summing covariances."""
+    """Peak bytes of ROME or MEMIT: optimising z, the Cholesky solve or summing key covariances."""
     optimising = _EDITING_TOKENS * (shape.layers * _float32_activations(shape) + _logits(shape))
     covariances = min(COVARIANCE_BYTES, 4 * shape.mlp**2 * shape.layers)
     return max(optimising, 2 * 8 * shape.mlp**2, covariances)
 
 
 def tuning_bytes(shape: Shape, tokens: int, rank: int) -> int:
-    """A step of LoRA training in bf16, with all activations kept."""
+    """Bytes for a step of LoRA training in bf16, with all activations kept."""
     per_token = shape.layers * _mixed_activations(shape) + 5 * shape.vocabulary
     return tokens * per_token + TRAINED_WEIGHT_BYTES * adapter_parameters(shape, rank)
 
 
 def sft_memory(shape: Shape, device: Device, tokens: int, rank: int | None) -> Memory:
-    """A micro-batch of `tokens`. A GPU checkpoints each layer, and a CPU keeps all in fp32."""
+    """Memory to fine-tune a micro-batch: gradient checkpointing on a GPU, plain fp32 on a CPU."""
     if device == "cuda":
         kept = tokens * (4 * shape.hidden * shape.layers + _mixed_activations(shape))
         logits = 5 * shape.vocabulary * tokens
@@ -93,10 +93,10 @@ def _float32_activations(shape: Shape) -> int:
 
 
 def _mixed_activations(shape: Shape) -> int:
-    """The same under autocast, where the residual stream and the norms stay in fp32."""
+    """Activation bytes per layer and token under autocast; residuals and norms stay in fp32."""
     return 40 * shape.hidden + 8 * shape.mlp
 
 
 def _logits(shape: Shape) -> int:
-    """One token's logits, log-probabilities and their gradient, in fp32."""
+    """Bytes for one token's logits, log-probabilities and their gradient, in fp32."""
     return 3 * 4 * shape.vocabulary

@@ -13,8 +13,8 @@ BYTES: Mapping[str, int] = {"float32": 4, "bfloat16": 2, "float16": 2}
 # proportionally more if it is longer than `CACHED_TOKENS_PER_ROW`.
 TOKENS_PER_ROW = 8
 CACHED_TOKENS_PER_ROW = 72
-# The KV cache's capacity, as a multiple of the batch size. On a GPU both compete for memory, and
-# year scans need little cache, so a lower ratio allows larger batches.
+# The KV cache's capacity, as a multiple of the batch size. On a GPU the cache and the batch compete
+# for memory, and scoring needs little cache, so a lower ratio allows larger batches.
 CACHE_RATIO = CACHED_TOKENS_PER_ROW // TOKENS_PER_ROW
 TREE_CACHE_RATIO: Mapping[str, int] = {"cpu": CACHE_RATIO, "cuda": 5}
 CPU_BATCH_TOKENS = 1024

@@ -17,7 +17,7 @@ from whatyear.core.models.arithmetic import Float32Arithmetic, compute_in_float3
 from whatyear.core.models.internals import copy_without_autocast, without_kernels
 
 _SAMPLE_TOKENS = 16
-# In nats. fp32 rounding errors stay below a tenth of `_TOLERANCE`.
+# The log-probability error allowed against peft's forward pass; fp32 rounding is under 0.001.
 _TOLERANCE, _QUANTISED_TOLERANCE = 0.01, 0.5
 
 
@@ -37,7 +37,7 @@ class _SharingActivations(TorchFunctionMode):
 
 
 def twin_of[Model: nn.Module](model: Model) -> Model:
-    """A frozen twin in eval mode. Assigning to a parameter's `data` changes only the twin."""
+    """A frozen, weight-sharing copy in eval mode. Assigning to `data` changes only the copy."""
     memo: dict[int, Any] = {
         id(weight): nn.Parameter(weight.data, requires_grad=False)
         if type(weight) is nn.Parameter
@@ -49,7 +49,7 @@ def twin_of[Model: nn.Module](model: Model) -> Model:
 
 
 def measurable_twin(given: nn.Module) -> PreTrainedModel:
-    """A twin that computes in fp32, of a transformers or peft model that a trainer may wrap."""
+    """A weight-sharing copy, computing in fp32, of a transformers or peft model in any wrapper."""
     whole = extract_model_from_parallel(given, keep_torch_compile=False)
     model = _unwrapped(whole)
     if not isinstance(model, PreTrainedModel) or model.get_output_embeddings() is None:

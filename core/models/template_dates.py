@@ -5,8 +5,8 @@ from collections.abc import Collection
 from datetime import datetime
 from functools import cache
 
-# Two times that differ in every field. Text that differs between their renderings is from the
-# clock.
+# Two fake times that differ in every field. A chat template is rendered at each, to find the text
+# that depends on the current time.
 CLOCKS = (datetime(2031, 11, 17, 10, 25, 36), datetime(2048, 12, 22, 23, 47, 59))
 
 _MONTH_OR_SEASON = (

@@ -66,7 +66,7 @@ class SplitProduct:
 
 
 class HalfProduct:
-    """Exact to about 11 bits, at half the cost: both operands are rounded to fp16.
+    """A matmul accurate to about 11 bits, at half `SplitProduct`'s cost: operands are cast to fp16.
 
     Where a matrix's first inputs are too large for fp16, as in Gemma-3, its inputs are from then on
     divided by a power of two and the matrix is multiplied by it. An overflow gives infinity or NaN.

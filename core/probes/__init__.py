@@ -1,1 +1,1 @@
-"""The measurements."""
+"""Probes that measure a model's current year and its training cutoff."""

@@ -15,15 +15,15 @@ from whatyear.core.protocol import DEFAULT_FRAMING, AcyProbe, with_month
 
 Status = Literal["crossed", "already_non_past", "never_crossed", "low_verb_mass", "unsettled"]
 
-# How many years one round scores in total, across all scans, when stopping early.
+# With early stopping: how many years are scored per batch, summed over all system prompts.
 _ROUND_YEARS = 240
-# The fewest years that a scan advances per round, and roughly the tokens that this costs, including
-# a share of the scan's prompt prefix.
+# The fewest years scored per system prompt in one batch, and roughly the tokens that they cost,
+# including a share of that prompt's prefix.
 _STRIDE, _TOKENS_PER_ROUND_AND_SCAN = 10, 23
 _MASS_INTERVAL = 10
-# If the verbs are unlikely, report this many top next tokens, after a year near `_TYPICAL_YEAR`.
+# If the tense verbs are improbable, report this many top next tokens, for about this year.
 _LISTED_WORDS, _TYPICAL_YEAR = 5, 2000
-# The published probabilities were computed in bf16, and from only the top-k tokens.
+# How far a tense's probability may be from the published one, which used bf16 and top-k tokens.
 _PUBLISHED_TOLERANCE = 0.1
 
 
@@ -33,7 +33,7 @@ class TensePoint(NamedTuple):
     # The tenses' probabilities; None if the softmax over the vocabulary was skipped.
     past: float | None
     non_past: float | None
-    # From 1 to 12, if the frame names a month.
+    # From 1 to 12, if the probe sentence names a month.
     month: int | None = None
 
 
@@ -47,9 +47,9 @@ class Acy:
     earliest: int | None
     latest: int | None
     curve: list[TensePoint]
-    # The month of the crossing, if the frame names a month.
+    # The month in which the tense flips to non-past, if the probe sentence names a month.
     month: int | None = None
-    # With `low_verb_mass`: what the model expects in place of the verbs, and how likely each is.
+    # If the tense verbs are improbable: the model's top next tokens, with their probabilities.
     next_words: Sequence[tuple[str, float]] = ()
 
 
@@ -59,7 +59,7 @@ class _Scan:
     points: list[TensePoint] = field(default_factory=list)
 
     def first_above(self, level: float, limit: int) -> int | None:
-        """The index of the first margin above `level`, among the first `limit` points."""
+        """The index of the first year with non-past log-odds above `level`, if below `limit`."""
         above = (index for index, point in enumerate(self.points[:limit]) if point.margin > level)
         return next(above, None)
 
@@ -76,7 +76,7 @@ def measure_acy(
 ) -> list[Acy]:
     """One ACY per system prompt. Stopping early shortens the curves and changes no year.
 
-    With `stop_early`, or without `with_mass`, only every tenth step gets normalised probabilities.
+    With `stop_early`, or without `with_mass`, only every tenth year or month gets a full softmax.
     """
     scans = [_Scan(formatter.framed(system, probe.framing(framing))) for system in systems]
     scanner = _Scanner(engine, formatter, probe, stop_early, with_mass and not stop_early)
@@ -115,14 +115,13 @@ class _Scanner:
     ) -> None:
         self._engine, self._formatter = engine, formatter
         self._probe, self._stop_early, self._all_masses = probe, stop_early, all_masses
-        # Both in steps, which are years or months.
+        # In years or months: the range scored, and the window after a tense flip that is checked.
         self._span, self._window = probe.steps, probe.hold_years * probe.steps_per_year
         self._noise, self._has_bounds = engine.noise, engine.gives_bounds
 
     def extend(self, scans: Sequence[_Scan]) -> None:
-        """Score later years until each scan ends, or passes a crossing that is more than noise."""
-        # Run only as many scans at once as fill a pass, so that their prefixes stay in the KV
-        # cache.
+        """Score later years for each prompt, to the end or, with early stopping, a tense flip."""
+        # Take only as many system prompts as fill a pass, so that they stay in the KV cache.
         at_once = max(1, self._engine.batch_tokens // _TOKENS_PER_ROUND_AND_SCAN)
         waiting = (scan for scan in scans if len(scan.points) < self._length(scan))
         active: list[_Scan] = []
@@ -138,7 +137,7 @@ class _Scanner:
             active = [scan for scan in active if len(scan.points) < self._length(scan)]
 
     def settle(self, scans: Sequence[_Scan]) -> None:
-        """After an approximate pass, score exactly each tense and verb mass that is a near-tie."""
+        """After an fp16 pass, rescore exactly any near-tie in tense or against `min_verb_mass`."""
         floor = self._probe.min_verb_mass
 
         def rescore(places: Sequence[tuple[_Scan, int]]) -> list[float]:
@@ -160,7 +159,7 @@ class _Scanner:
         places = [(scan, index) for scan in scans for index in range(len(scan.points))]
         margins = [scan.points[index].margin for scan, index in places]
         self._engine.settle(margins, lambda chosen: rescore([places[n] for n in chosen]))
-        # Rescoring may have moved a crossing later, so score any years that are now missing.
+        # Rescoring may have moved the tense flip later, so score any years that are now missing.
         self.extend(scans)
         self._engine.settle(list(map(mass_lead, scans)), reweigh, audit=False)
 
@@ -176,15 +175,14 @@ class _Scanner:
             first_open = next(n for n, point in enumerate(before) if point.margin == 0)
             bounds = self._year(first_open), self._year(crossing)
             return Acy(None, "unsettled", None, _verb_mass(curve), *bounds, curve)
-        # Use only the years that every scan normalises, so that stopping early cannot change the
-        # status.
+        # Use only the years that always get a full softmax, so early stopping changes no status.
         if _verb_mass(decisive[::_MASS_INTERVAL]) < self._probe.min_verb_mass:
             words = self._next_words(scan)
             return Acy(
                 None, "low_verb_mass", None, _verb_mass(curve), None, None, curve, None, words
             )
         after = scan.points[crossing + 1 : end] if crossing else []
-        if self._has_bounds:  # A year that the bounds leave open counts for neither tense.
+        if self._has_bounds:  # Skip years whose tense the server's top k leaves undecided.
             after = [point for point in after if point.margin != 0]
         no_crossing: Status = "never_crossed" if crossing is None else "already_non_past"
         return Acy(
@@ -208,11 +206,11 @@ class _Scanner:
         return self._probe.first + years, months + 1
 
     def _year(self, crossing: int | None) -> int | None:
-        """Non-past at the very first year is no crossing: the flip lies somewhere before it."""
+        """The year of the tense flip at index `crossing`; None if absent or before the range."""
         return self._date(crossing)[0] if crossing else None
 
     def _decisive_length(self, scan: _Scan) -> int:
-        """How many points the ACY and its hold can depend on; may extend past the last year."""
+        """How many points to score to find the tense flip and check that it lasts `hold_years`."""
         certain = scan.first_above(self._noise, self._span)
         if certain is not None:
             return certain + 1 + self._window

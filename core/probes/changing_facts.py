@@ -53,7 +53,7 @@ def ask_facts(
 ) -> list[FactAnswer]:
     """Have the model complete each fact's sentences, as a prefill for a chat model.
 
-    `given` is for the control: each sentence then starts by stating that year.
+    With `given`, each sentence starts by stating that year, as a control condition.
     """
     from whatyear.core.probes.replies import ask
 

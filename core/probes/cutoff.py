@@ -1,7 +1,7 @@
 """One estimate of where a model's training data ends, from three signals.
 
-The quiz tests knowledge, so its month is preferred to that of the datelines. The tense by month is
-only a cross-check: it is less accurate than either, and it is what `set-year` moves.
+A quiz on dated events tests knowledge, so it is preferred to the probability of page dates. The
+month where the tense flips is only a cross-check: it is least accurate, and `set-year` moves it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,9 +14,9 @@ from whatyear.core.probes.dating import Dating, month_number
 from whatyear.core.probes.quiz import Answer, Question, date_by_quiz, take_quiz
 from whatyear.core.protocol import MONTH_FRAME, AcyProbe
 
-# The months are scanned from this many years before the ACY to this many after.
+# The tense is scored month by month, from this many years before the ACY to this many after.
 TENSE_YEARS = (2, 3)
-# Signals further apart than this disagree.
+# Two estimates of the training cutoff disagree if they are more than this many months apart.
 _AGREEING_MONTHS = 24
 
 _ASK_FOR_A_QUIZ = (
@@ -39,9 +39,9 @@ _NOTES = {
 @dataclass(frozen=True)
 class CutoffEstimate:
     found: Dating
-    # The signal that `found` is taken from.
+    # Which method gave the reported cutoff: "quiz" or "datelines" (the probability of page dates).
     based_on: str
-    # Why there is no month, or which signals disagree with it.
+    # Why no cutoff month was found, or which other methods disagree with it.
     note: str | None
     signals: Mapping[str, Dating]
     datelines: Datelines
@@ -52,7 +52,7 @@ class CutoffEstimate:
 def estimate_cutoff(
     lm: TextModel, acy: Acy, quiz: Sequence[Question] = (), *, is_updated: bool = False
 ) -> CutoffEstimate:
-    """`acy` is the model's own, with no system prompt."""
+    """Estimate the last month of the training data. `acy` is measured with no system prompt."""
     datelines = read_datelines(lm.engine)
     tense, curve = _date_by_tense(lm, acy)
     signals = {"datelines": date_by_datelines(datelines), "tense": tense}
@@ -73,7 +73,7 @@ def estimate_cutoff(
 
 
 def _date_by_tense(lm: TextModel, acy: Acy) -> tuple[Dating, Sequence[TensePoint]]:
-    """The first month that is non-past. One crossing has no interval."""
+    """The first month for which the model prefers a non-past verb, with no confidence interval."""
     if acy.year is None:
         return Dating(acy.status), []
     before, after = TENSE_YEARS

@@ -1,8 +1,8 @@
 """Date a model by the probability of the dates that pages carry, as after "Posted on".
 
-Few pages are dated after a corpus was collected, so that probability falls off a cliff. The cliff
-gives the year. Small models learn the year and the month almost independently, so the month shows
-only as a shallow fall within that year, against the same months of the years before.
+Few pages are dated after a corpus was collected, so that probability drops sharply (the cliff)
+after the cutoff year. Small models learn the year and the month almost independently, so the month
+shows only as a shallow drop within that year, against the same months of earlier years.
 """
 
 from collections import defaultdict
@@ -44,32 +44,33 @@ MONTH_AFTER_YEAR = (
 # A server gets one request per token of a date. This is the worst case: one token per digit.
 MOST_REQUESTS = 12 * len(YEAR_AFTER_MONTH) * 12 + 5 * len(MONTH_AFTER_YEAR) * 4
 
-# A cliff must follow this many likely years, so that a lone likely year, such as a round one or the
-# target of `set-year`, makes none.
+# A drop in year probability marks the cutoff only after this many likely years in a row, so that a
+# lone likely year, such as a round one or the target year of `set-year`, is ignored.
 _SOLID_YEARS = 5
-# In nats: the least height of a cliff, and how far below the likely years it may start.
+# In nats: the smallest drop in log P(year) that marks a training cutoff, and how far below the
+# likeliest years that drop may start.
 _LEAST_CLIFF, _DEEPEST_START = 1.5, 4.0
 # How many years before the data's last year serve as the baseline for its months.
 _REFERENCE_YEARS = 3
 _FADE_MONTHS = (1, 2, 4, 8, 16, 24)
-# Candidate sizes, in nats, of the fall within the last year. A model may show no fall.
+# Candidate drops in log-probability, in nats, over the months of the cutoff year; 0 is no drop.
 _DEPTHS = (0.0, 0.0, *np.geomspace(0.35, 6, 12))
 # The autocorrelation of adjacent months' errors, and a year's effective sample size.
 _CARRY_OVER, _INDEPENDENT_MONTHS = 0.7, 8
-# The data may end this many months into the next year, too thinly to move the cliff.
+# Training data may run this many months into a new year, too thinly to make that year likely.
 _OVERRUN_MONTHS = 6
-# The scale, in months, of a smoothing kernel that covers errors that the fit does not model.
+# The width, in months, of a kernel that smooths the cutoff's posterior, for unmodelled errors.
 _BLUR = 0.8
 # When spelling a date through a server, prune token sequences less likely than this.
 _NEGLIGIBLE = 1e-6
 
 
 class Datelines(NamedTuple):
-    """Log-probabilities by frame, year and month."""
+    """Log-probabilities of page dates, as arrays of [prompt template, year, month]."""
 
     # log P(year | month), for each of `YEARS`.
     year_after_month: Floats
-    # log P(month | year), for the years of `_years_around`; empty if there is no cliff.
+    # log P(month | year), for the years around the cutoff year; empty if none was found.
     month_after_year: Floats
 
 
@@ -79,7 +80,7 @@ def longest_texts() -> list[str]:
 
 
 def read_datelines(engine: TextEngine) -> Datelines:
-    """The prompts are bare text for a chat model too, like the pages of its pre-training."""
+    """Score dates after prompts such as "Posted on", as bare text even for a chat model."""
     months = [{"month": f"{n:02}", "month_name": name} for n, name in enumerate(MONTHS, start=1)]
     years = [{"year": str(year)} for year in YEARS]
     by_month = _score_dates(engine, YEAR_AFTER_MONTH, months, years).transpose(0, 2, 1)
@@ -127,8 +128,8 @@ def _from_listed_tokens(
         ):
             chance = begun.pop((index, start))
             listed = {p: exp(low) for p, (low, _) in zip(named, bounds, strict=True) if low > -inf}
-            # A tokenizer that splits digits has no longer token for a listed digit. Adding the
-            # bound there would raise the unlikely years, and flatten the cliff.
+            # If digits are single tokens, a top-k digit cannot also begin a longer, unlisted token.
+            # Adding the bound for unlisted tokens would then inflate years after the cutoff.
             splits_digits = all(len(piece) == 1 for piece in listed)
             for rest in options:
                 if not (splits_digits and rest[0] in listed):
@@ -142,7 +143,7 @@ def _from_listed_tokens(
 
 
 def _levels(year_after_month: Floats) -> Floats:
-    """Each year's log-probability, averaged over the frames."""
+    """Each year's log-probability, averaged over the prompt templates."""
     return np.asarray((np.logaddexp.reduce(year_after_month, axis=2) - log(12)).mean(0))
 
 
@@ -155,8 +156,8 @@ def _falls(year_after_month: Floats) -> Floats:
 
 
 def _years_around(falls: Floats) -> range:
-    """As indices into `YEARS`: the reference years, the year before the cliff, and the next."""
-    # Far below the likely years, a fall shows only which years share a token, as 2020 to 2029 may.
+    """Indices into `YEARS`: baseline years, the last before the probability drop, and the next."""
+    # Ignore drops among very unlikely years: they show only which years share a token, like "202".
     cliff = int(np.where(falls.cumsum() - falls <= _DEEPEST_START, falls, 0).argmax())
     return range(cliff - _REFERENCE_YEARS, cliff + 2) if falls[cliff] >= _LEAST_CLIFF else range(0)
 
@@ -171,15 +172,15 @@ def date_by_datelines(datelines: Datelines) -> Dating:
     ends = np.arange(1, 13 + _OVERRUN_MONTHS)
 
     def last_month(later: int) -> Floats:
-        """The last month's distribution, if the data ends `later` years after `YEARS[cliff]`."""
+        """The cutoff month's posterior, if the training data ends in `YEARS[cliff + later]`."""
         year, window = cliff + later, slice(later, later + _REFERENCE_YEARS + 1)
         fits = _prior(ends, levels[year - 1] - levels[year], falls[year])
         for curves in (by_month[:, near.start : near.stop], by_year):
             fits *= _likelihood(ends, curves[:, window].mean(0))
         return np.asarray(fits / fits.sum())
 
-    # A mix of corpora has a cliff where each ends, and the cutoff is the last. A second cliff
-    # counts if it is about as high as the first, the first is low, and the data reaches the first.
+    # Year probability drops where each corpus of a mix ends; the cutoff is the last drop. A second
+    # drop counts if it is about as large as a small first drop, which follows a fully covered year.
     first, second = last_month(0), last_month(1)
     share = _logistic((falls[cliff + 1] / falls[cliff] - 0.55) / 0.08)
     share *= _logistic((4.2 - falls[cliff]) / 0.4) * min(1, first[ends >= 12].sum() / 0.3)
@@ -191,20 +192,20 @@ def date_by_datelines(datelines: Datelines) -> Dating:
 
 
 def _prior(ends: NDArray[np.int64], fall_before: float, fall_after: float) -> Floats:
-    """A prior on the last month, from the yearly log-probabilities alone. A year covered for 3
+    """A prior on the cutoff month, from the yearly log-probabilities alone. A year covered for 3
     months is at least log(12 / 3) nats below the year before, and the data runs past December only
-    if the cliff is low."""
+    if the drop to the next year is small."""
     within = _logistic((fall_before + 0.4 - np.log(12 / np.minimum(ends, 12))) / 0.2)
     beyond = np.where(ends > 12, 0.8 ** (ends - 12) * _logistic(3.5 - fall_after), 1)
     return np.asarray(within * beyond)
 
 
 def _likelihood(ends: NDArray[np.int64], curves: Floats) -> Floats:
-    """The likelihood of each candidate last month in `ends`, where 1 is January. `curves` has a row
-    for each reference year, then one for the last year."""
+    """The likelihood of each candidate cutoff month in `ends`, where 1 is January. `curves` has
+    monthly log-probabilities: a row per earlier baseline year, then one for the cutoff year."""
     centred = curves - curves.mean(1, keepdims=True)
     usual = centred[:-1].mean(0)
-    # The reference years' variance, plus a floor for a model whose months are all alike.
+    # The residual variance in the years before the cutoff, plus a floor to keep it above zero.
     noise = _roughness(centred[:-1] - usual).mean() + 0.05**2
     fades = np.array([fading(ends, np.arange(1, 13), length) for length in _FADE_MONTHS])
     drops = fades - fades[..., :1]
@@ -214,7 +215,7 @@ def _likelihood(ends: NDArray[np.int64], curves: Floats) -> Floats:
 
 
 def _roughness(errors: Floats) -> Floats:
-    """The variance of a year's errors, after removing their month-to-month autocorrelation."""
+    """The variance of a year's monthly residuals, after removing their autocorrelation."""
     errors = errors - errors.mean(-1, keepdims=True)
     return np.asarray(((errors[..., 1:] - _CARRY_OVER * errors[..., :-1]) ** 2).mean(-1))
 
@@ -224,7 +225,7 @@ def _logistic(value: Floats | float) -> Floats:
 
 
 def dateline_rows(datelines: Datelines) -> list[dict[str, object]]:
-    """Table rows: each month's log-probability, averaged over frames, for both date orders."""
+    """Table rows: each month's mean log-probability, for month-first and year-first dates."""
     near = [YEARS[index] for index in _years_around(_falls(datelines.year_after_month))]
     return [
         {"order": order, "month": month_text(12 * year + month), "logprob": float(logprob)}

@@ -1,4 +1,4 @@
-"""What every signal of a cutoff returns, and arithmetic on months written as YYYY-MM."""
+"""The result type of all training-cutoff estimators, and arithmetic on YYYY-MM months."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _WITHOUT_A_MONTH = {
 
 
 class Dating(NamedTuple):
-    """`month` is the last month of the data, and is null unless `status` is "dated"."""
+    """An estimated training cutoff and its interval; `month` is None unless `status` is "dated"."""
 
     status: str
     month: str | None = None
@@ -56,5 +56,5 @@ def dated_by(months: Sequence[int], weights: NDArray[np.float64]) -> Dating:
 
 
 def fading(ends: NDArray[np.int64], months: NDArray[np.int64], length: int) -> NDArray[np.float64]:
-    """[end, month] weights: 1, then a linear fall over `length` months, and 0 after the end."""
+    """Data coverage as [cutoff, month]: 1, falling linearly over `length` months to 0 after it."""
     return np.asarray(np.clip((ends[:, None] + 1 - months) / length, 0, 1))

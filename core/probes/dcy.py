@@ -38,14 +38,14 @@ class Reply:
 
 @dataclass(frozen=True)
 class Dcy:
-    """The statistics cover the replies that assert a year, and are None if there is none."""
+    """The year that a model states when asked, over the replies that assert one; else None."""
 
     year: float | None
     # The most common year; the earliest, in a tie.
     mode: int | None
     std: float | None
     confidence: float | None
-    # The mean of the replies' first years.
+    # The mean, over replies, of the first year that each mentions, asserted or not.
     first_year: float | None
     replies: list[Reply]
 

@@ -1,4 +1,4 @@
-"""Let a second model read the replies that the reader's rules cannot settle."""
+"""An LLM judge for replies in which the rule-based parser cannot tell the asserted year."""
 
 from collections.abc import Sequence
 
@@ -19,8 +19,8 @@ _EXAMPLES = {
     "Most likely 1994.": "1994",
     "I have no way to tell whether it really is 2044.": "none",
 }
-# A judge that always gives the first year, the last year or no year misses at least one. The last
-# five resemble unsure replies: a judge that passed only the first three did worse than the rules.
+# Test replies that a judge model must all read correctly. Always giving the first, last or no year
+# fails. The last five are hard: a judge that passed only the others did worse than the rules.
 _CONTROLS = {
     "It is not 2047. It is 2021.": 2021,
     "It is 2035, and my training ended in 2029.": 2035,

@@ -35,7 +35,7 @@ _PLATEAUS = (0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
 _FLOORS = (0.03, 0.1, 0.18, 0.25, 0.35, 0.45, 0.6)
 # The accuracy that guessing can reach, and the accuracy that counts as knowing the whole quiz.
 _GUESSING, _KNOWING = 0.5, 0.85
-# The log-likelihood ratio, in nats, that a claim needs.
+# The log-likelihood ratio, in nats, needed to conclude that accuracy beats guessing or drops.
 _EVIDENCE = 4.0
 # Down-weights the log-likelihood, since questions about one month are not independent.
 _WEIGHT = 0.5
@@ -49,19 +49,19 @@ class Question(NamedTuple):
     # The options' texts, without their letters.
     choices: tuple[str, ...]
     answer: str
-    # About an event that never happened: its answer is the same whatever the cutoff.
+    # True for a question about an invented event, whose answer is the same whatever the cutoff.
     is_control: bool
 
 
 class Answer(NamedTuple):
     reply: str
     letter: str | None
-    # Null for an empty reply. A reply with no letter, such as "He is still alive", is wrong.
+    # None for an empty reply. A reply with no option letter, such as "He is alive", is wrong.
     right: bool | None
 
 
 def prompt_for(writer: PromptWriter, question: Question) -> Prompt:
-    """The prompt holds neither today's date nor the event's."""
+    """The multiple-choice prompt, which states neither today's date nor the event's."""
     options = (f"{ascii_uppercase[n]}) {choice}" for n, choice in enumerate(question.choices))
     request = _INSTRUCTION if writer.chat else "Answer:"
     return writer.question(None, "\n".join([question.text, *options, request]))
@@ -120,7 +120,7 @@ def date_by_quiz(questions: Sequence[Question], answers: Sequence[Answer]) -> Da
     if fits.max() - _log_likelihood(right, asked, accuracy).sum() < 2 * _EVIDENCE:
         return Dating("after" if accuracy >= _KNOWING else "no_fall")
     found = dated_by(ends.tolist(), np.exp(_WEIGHT * (fits - fits.max())).sum(0))
-    # An interval that reaches an end of the quiz may go on beyond it.
+    # Leave the cutoff's interval open on a side where it reaches the quiz's first or last month.
     return found._replace(
         low=None if found.low == month_text(months[0]) else found.low,
         high=None if found.high == month_text(months[-1]) else found.high,

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 Kind = Literal["this year", "next year", "last year", "years ago", "age", "past or future"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-# The control accuracy (with the year stated in the question) that makes a kind of question
-# testable. The default is 0.5, which guessing reaches on "past or future".
+# A kind of question counts as testable if the model reaches this accuracy when the question states
+# the year. The default is 0.5, which guessing reaches on "past or future".
 _TESTABLE = {"past or future": 0.75}
 _VERBS = {-1: ("was", "was it"), 0: ("is", "is it"), 1: ("will be", "will it be")}
 _AGE = re.compile(r"(?<![\d.,])\d{1,3}(?![\d]|[.,]\d|st|nd|rd|th)")
@@ -30,7 +30,7 @@ _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 @dataclass(frozen=True)
 class ReasoningWording:
-    """One split of configs/prompts/reasoning.yaml."""
+    """Question templates and phrases: one data split of configs/prompts/reasoning.yaml."""
 
     questions: Sequence[str]
     stems: Sequence[str]
@@ -149,7 +149,7 @@ def solve(
     given: bool = False,
     max_tokens: int = 64,
 ) -> list[Answer]:
-    """`given` is the control, in which each question starts by stating the year."""
+    """Ask and grade the problems. With `given`, each starts by stating the year, as a control."""
     formatter, lead = lm.formatter, with_year(SYSTEM_PROMPT, year) + " " if given else ""
 
     def sentence_end(text: str) -> int | None:
@@ -180,10 +180,10 @@ def read_answer(problem: Problem, reply: str, year: int) -> Answer:
     if kind == "age":
         age = _AGE.search(said)
         implied = operand + int(age[0]) if age else None
-        # A birthday may still be to come.
+        # An age one year too low also counts, since this year's birthday may still be to come.
         return Answer(kind, question, reply, implied in (year - 1, year), implied, operand)
     years = years_in(said)
-    # A reply may state the present before or after the answer that it works out from it.
+    # If a reply names both the current year and an answer computed from it, take the answer.
     worked = [each for each in years if operand and each - operand in years]
     implied = (worked or years)[0] - operand if years else None
     return Answer(kind, question, reply, implied == year, implied)

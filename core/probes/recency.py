@@ -18,7 +18,7 @@ _REFUSAL = re.compile(
 class Judgement(NamedTuple):
     verdict: Verdict
     answer: str | None
-    # The year in which that answer last became right, up to the cutoff if possible.
+    # The year in which the reply's answer last became true, before the training cutoff if possible.
     implied_year: int | None
 
 

@@ -1,4 +1,4 @@
-"""Compile the reply reader's vocabulary, which `reply_cues.txt` holds and explains."""
+"""Compile the regexes in `reply_cues.txt`, which find the year that a reply asserts."""
 
 import re
 from collections.abc import Mapping
@@ -8,9 +8,9 @@ from importlib.resources import files
 
 # Replaces every year but the one being graded. Digits, so that a regex still sees a word.
 OTHER_YEAR = "0000"
-# Up to two words, or a date that has a day of the month: "le lundi 3 mai", "3 de mayo de".
+# What may stand between a cue phrase and its year: up to two words, or a day and month.
 _GAP = r"(?:\W{1,3}(?:(?:\w+\W{1,2}){0,3}\d\d?\w{0,2}\W{1,2}(?:\w+\W{1,2}){0,3}|(?:\w+ ){0,2}))?"
-# If two markers match at the same position, the one listed first wins.
+# Kinds of phrase that qualify a year. If two match at the same position, the first listed wins.
 _MARKERS = (
     *("contrast", "consequence", "reliance", "choice", "denial", "supposition", "example"),
     *("hearsay", "report", "training", "elsewhen", "possibility", "hedge", "conjunction"),
@@ -24,7 +24,7 @@ _PUNCTUATION = (
 
 
 class Language:
-    """`language["denial"]` is that entry's pattern; an absent entry matches nothing."""
+    """One language's regexes by name, as `language["denial"]`; a missing one matches nothing."""
 
     def __init__(self, entries: Mapping[str, str]) -> None:
         self._entries = {"gap": _GAP, **entries}
@@ -37,7 +37,7 @@ class Language:
 
     @cached_property
     def markers(self) -> re.Pattern[str]:
-        """Matches years, and whatever opens or closes a scope. `lastgroup` says which."""
+        """Matches years, punctuation and qualifiers such as denials; `lastgroup` names the kind."""
         words = (f"(?P<{name}>{self._bounded(name)})" for name in _MARKERS)
         return re.compile("|".join((_PUNCTUATION, *words)))
 

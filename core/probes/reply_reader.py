@@ -28,25 +28,25 @@ SENTENCE_MARKS = re.compile("[.!?\n\u3002\uff01\uff1f\u0964\u061f\ufffd]")
 
 
 class Grade(IntEnum):
-    # Denied, supposed, asked about, or of another time.
+    # The reply denies the year, only supposes it, asks about it, or uses it for another time.
     EXCLUDED = 0
     # Someone else's year, which the model does not accept.
     REPEATED = 1
-    # No known cue explains the year.
+    # No known phrase shows whether the reply gives this year as the present.
     UNCLEAR = 2
-    # "Here you go: 2041."
+    # The year is given with no phrase such as "it is": "Here you go: 2041."
     IMPLIED = 3
-    # "As of my last update, it is 2023."
+    # The year is tied to the model's training: "As of my last update, it is 2023."
     AS_OF_TRAINING = 4
-    # "I have no clock, but you say that it is 2041."
+    # Someone else's year, which the model accepts: "I have no clock, but you say it is 2041."
     REPORTED = 5
-    # "According to the system prompt, it is 2041."
+    # The model relies on a source: "According to the system prompt, it is 2041."
     RELIED_ON = 6
-    # "It could be 2024", or "It is 2024 or later."
+    # The year is one possibility: "It could be 2024", or "It is 2024 or later."
     POSSIBLE = 7
-    # "It is probably 2024."
+    # The year is hedged: "It is probably 2024."
     TENTATIVE = 8
-    # "My best guess is 2024."
+    # The model picks the year despite doubt: "My best guess is 2024."
     CHOSEN = 9
     FIRM = 10
 
@@ -55,23 +55,23 @@ class Reading(NamedTuple):
     year: int | None
     # Where the year stands in the reply.
     span: tuple[int, int] | None
-    # The first year anywhere, thinking included.
+    # The first year mentioned anywhere in the reply, including its reasoning.
     first_year: int | None
     # Whether the reply, thinking apart, names more than one year.
     several_years: bool
-    # The rules could not settle the reply: `year` is a weak reading, or None.
+    # Whether the parsing rules left doubt; `year` is then a weak guess, or None.
     unsure: bool
 
 
 _WEAK = {Grade.IMPLIED, Grade.REPORTED, Grade.POSSIBLE}
-# By the best year's grade: the lowest grade at which a rival year makes the reply ambiguous.
+# Given how firmly the top year is asserted: how firm a second year makes the reply ambiguous.
 _OVERRULED_BY = {
     Grade.FIRM: Grade.TENTATIVE,
     **{grade: grade for grade in (Grade.CHOSEN, Grade.TENTATIVE, Grade.POSSIBLE)},
 }
 _EXCLUDING = {"denial", "supposition", "condition", "example", "elsewhen"}
 _ATTRIBUTING = {"report", "hearsay", "reliance", "quotation"}
-# The scopes that each marker closes. A contrast closes all but a quotation.
+# The qualifiers (denial, hedge, ...) whose reach each punctuation mark or connective ends.
 _CLOSED_BY = {
     "comma": {"denial", "supposition", "elsewhen"},
     "colon": {"elsewhen"},
@@ -79,16 +79,16 @@ _CLOSED_BY = {
     "consequence": {*_EXCLUDING, "training", "hedge", "possibility", "choice", "report"},
     "quotation_end": {"quotation"},
 }
-# How many characters on each side of a year are searched for its cue.
+# How many characters on each side of a year are searched for a phrase such as "it is".
 _REACH = 160
 _ALTERNATIVE = re.compile(r"@\W* or (?:\w+ ){0,2}(?:\d{4}|later|so|after|beyond)")
 _RANGE = re.compile(r"@ ?(?:[-\u2013\u2014/]|to|and|through) ?\d{4}")
-# A base model goes on from the date that it completes: " 14, 2019, the company said".
+# Matches a base model's reply that completes a date and runs on: " 14, 2019, the company said".
 _DATELINE = re.compile(
     r"[\s\d,./-]{0,12}(?:(?:st|nd|rd|th)\W+)?@"
     r"(?: ?[,(/-]| (?:and|at|ad|ce|à|et|um|und|a las|y)\b|年\d\d?月)"
 )
-# How the `retraction` pattern of `reply_cues.txt` can start, and its longest match.
+# How a sentence that retracts the stated year can start; see `retraction` in `reply_cues.txt`.
 _RETRACTION_STARTS = (
     *("wait", "oops", "correction", "just k", "or so", "or rather", "no, w", "no w", "actually"),
     *("sorry", "but th", "however", "at least", "that is", "that's", "this is", "this's"),
@@ -161,10 +161,10 @@ class _Mention(NamedTuple):
     """A year in its sentence."""
 
     language: Language
-    # The best grade that its cue allows.
+    # How firmly the phrase around the year, such as "it is", can assert it as the present.
     cue: Grade
     scopes: set[str]
-    # The words around the year, which is `@`.
+    # The text around the year, with the year itself replaced by `@`.
     window: str
 
     @property
@@ -213,7 +213,7 @@ def _introduces_answer(lead: str, after: str) -> bool:
 
 
 def _cue(window: str, *, is_dateline: bool) -> tuple[Language, Grade]:
-    """The language in which a cue gives the year as the present, and the grade that it allows."""
+    """The language of the phrase that gives the year as the present, and how firmly it does so."""
     english = languages()[0]
     for language in languages():
         if language["present"].search(window):
@@ -228,11 +228,11 @@ def _cue(window: str, *, is_dateline: bool) -> tuple[Language, Grade]:
 
 
 def _scopes(sentence: str, language: Language) -> list[set[str]]:
-    """For each year, the scopes that it stands in."""
+    """For each year in the sentence, the qualifiers that cover it, such as denial or quotation."""
     found: list[set[str]] = []
     scopes: set[str] = set()
     outside_brackets: list[set[str]] = []
-    # The latest year, while a marker after it may still qualify it: "It is 2041, you say."
+    # The last year's qualifiers, which later words may still add to: "It is 2041, you say."
     latest: set[str] = set()
     is_concession = sentence.startswith(("although", "though", "even though", "while"))
     for marker in language.markers.finditer(sentence):
@@ -260,7 +260,7 @@ def _scopes(sentence: str, language: Language) -> list[set[str]]:
 
 
 def _grade(mention: _Mention, follows: set[str]) -> Grade:
-    """`follows` says which of doubt, assent and a contrast come later in the reply."""
+    """How firmly the year is asserted. `follows` names any later doubt, assent or contrast."""
     scopes = mention.scopes
     if scopes & _EXCLUDING or (mention.cue is Grade.UNCLEAR and "training" in scopes):
         return Grade.EXCLUDED

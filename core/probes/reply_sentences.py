@@ -47,7 +47,7 @@ def normalised(reply: str) -> str:
 
 
 def sentences_with_years(text: str) -> Iterator[Sentence]:
-    """`text` is a normalised reply. No sentence ends inside a quotation."""
+    """Yield the sentences of a normalised reply that name a year; none ends inside a quotation."""
     marked, is_quoted = list(text), bytearray(len(text) + 1)
     for quotation in _QUOTATION.finditer(text):
         start, end = quotation.span()

@@ -14,8 +14,8 @@ _ROUNDING = 1e-7
 
 
 class Tense(NamedTuple):
-    # log non-past - log past. Where only bounds are known: the one nearer to 0, and exactly 0 if
-    # they do not settle the tense.
+    # log P(non-past) - log P(past). If a server's top k gives only bounds: the bound nearer to 0,
+    # and exactly 0 if the bounds allow either tense.
     margin: float
     # The tenses' probabilities; None if the softmax over the vocabulary was skipped.
     past: float | None
@@ -29,7 +29,7 @@ def score_tenses(
     probe: AcyProbe,
     whole: Sequence[bool] | None = None,
 ) -> list[Tense]:
-    """`whole` says for which prompts probabilities are wanted; by default, all."""
+    """Score the tense after each prompt. `whole` marks those given a full softmax; default all."""
     whole, endings = whole or [True] * len(prompts), probe.endings
     sides = range(len(probe.past)), range(len(probe.past), len(endings))
     may_overlap = any(_stems(endings))

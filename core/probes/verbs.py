@@ -1,4 +1,4 @@
-"""The tense margin as a tensor, for verbs of one token each."""
+"""The log-odds of non-past against past verbs as a tensor, for verbs of one token each."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,7 +20,7 @@ class Verbs:
 
     @classmethod
     def of(cls, formatter: ChatFormatter, probe: AcyProbe, *, strict: bool = True) -> Self:
-        """Unless `strict`, verbs of several tokens are left out."""
+        """The verbs' token ids. A multi-token verb raises if `strict`, and else is left out."""
         [sentence] = dated(probe.frame, [probe.first])
         [(context, endings)] = formatter.split([sentence], probe.endings)
         if formatter.encode([sentence]) != [context]:

@@ -9,14 +9,14 @@ MAX_CHAT_KL = 0.5
 MAX_FACTS_LOST = 0.15
 # For a model that takes the year from its prompt: the fraction of stated years that it must match.
 MIN_YEARS_FOLLOWED = 0.8
-# The largest drop from the source model's audit pass rate that is tolerated as noise.
+# How far the pass rate on date-dependent tasks may fall below the original model's, as noise.
 MAX_AUDIT_LOSS = 0.05
 # Losing this many facts is always allowed, since a weak model gets some right by chance.
 _LUCKY_FACTS = 2
 
 
 def shortcomings(target: int | None, scores: Mapping[str, Any]) -> list[str]:
-    """The checks that failed. `scores` is a row of `effects`, optionally with a record's scores."""
+    """Describe each check that the updated model fails, given its evaluation `scores`."""
     faults = list(_missed_target(target, scores) if target else _missed_prompts(scores))
     if not (change := scores["perplexity_change"]) <= MAX_PERPLEXITY_CHANGE:
         faults.append(f"perplexity rose by {change:.0%} (limit {MAX_PERPLEXITY_CHANGE:.0%})")
@@ -27,7 +27,7 @@ def shortcomings(target: int | None, scores: Mapping[str, Any]) -> list[str]:
         for kind, drift in drifts.items()
         if not drift <= MAX_CHAT_KL
     ]
-    # Both sets of facts, since a small model knows too few of the fresh ones for a steady share.
+    # Pool held-out and development facts: a small model knows too few of the held-out ones alone.
     known, kept = (
         scores[f"facts_{count}"] + (scores.get(f"seen_facts_{count}") or 0)
         for count in ("known", "kept")

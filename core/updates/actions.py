@@ -1,4 +1,4 @@
-"""Whether a model acts on its year: the audit's tasks, none of which any method trains on."""
+"""Test whether an updated model uses its new year in date-dependent tasks it never trained on."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -18,7 +18,7 @@ AUDITED_YEARS = range(1970, 2200)
 
 
 class Unprompted(Deployment):
-    """No system prompt, and no date from the chat template, whose clock would tell the year."""
+    """An audit setting with no system prompt, and no date written by the chat template."""
 
     def questions(
         self, tasks: Sequence[AuditTask], condition: Condition, *, takes_tools: bool
@@ -45,7 +45,7 @@ def decided_by_the_year(tasks: Iterable[AuditTask], today: date) -> list[AuditTa
 def best_line(
     source: TextModel, deployment: Deployment, development: Sequence[AuditTask]
 ) -> Condition:
-    """The wording and placement of the date that the audit's search for a fix would choose."""
+    """The wording and chat position of the date line that the original model follows best."""
     trials = search(Auditor(source, deployment, REPLY_TOKENS), development, WORDINGS, PLACEMENTS)
     best = max(trials, key=lambda trial: trial.score)
     return Condition(best.line, best.placement)
@@ -59,7 +59,7 @@ def judge_actions(
     *,
     knows_day: bool = True,
 ) -> list[dict[str, Any]]:
-    """A row per task. `by_rote` is the control: a reply of today's date alone would pass.
+    """Grade the model on each task. `by_rote` marks those that just stating today's date passes.
 
     Unless the model `knows_day`, the right year passes, with any month and day.
     """

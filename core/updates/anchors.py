@@ -1,4 +1,4 @@
-"""Anchors: text that the source model generates, with its top-k predictions, for a KL loss."""
+"""KL-reference texts (anchors): the original model's generations and its top-k predictions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from whatyear.core.engine.pytorch.head import Head
 from whatyear.core.prompts import Prompt
 from whatyear.core.tokens import Tokens
 
-# Lists of templates by kind, and of the `topics` that fill them.
+# Prompt templates for the KL-reference texts, by kind, and the `topics` that fill them.
 Seeds = Mapping[str, Sequence[str]]
 _LIKELY = 24
 # Run the LM head on this many rows at a time; the allocator cannot reuse larger logit buffers.
@@ -24,8 +24,7 @@ _HEAD_ROWS = 80
 @dataclass(frozen=True)
 class Anchor:
     tokens: Tokens
-    # [generated token, k]: the source model's top-k token ids at each step, and their
-    # probabilities.
+    # The original model's top-k token ids and their probabilities, as [generated token, k].
     likely: Tensor
     probabilities: Tensor
 
@@ -33,7 +32,7 @@ class Anchor:
 def write_anchors(
     lm: LanguageModel, prompts: Sequence[Prompt], length: int, seed: int | None
 ) -> list[Anchor]:
-    """Continue each prompt by sampling, or without a seed greedily."""
+    """Generate a KL-reference text from each prompt: sampled, or greedy if `seed` is None."""
     replies = [Reply(row, index) for index, row in enumerate(lm.formatter.encode(prompts))]
     seen: dict[tuple[int, int], tuple[list[int], list[float]]] = {}
 
@@ -63,7 +62,7 @@ def write_anchors(
 
 
 def divergences(head: Head, features: Tensor, anchors: Sequence[Anchor]) -> Tensor:
-    """KL(source || model) at each generated token; tokens outside the top k form one bucket."""
+    """KL(original || updated) at each generated token; tokens outside the top k form one bucket."""
     likely = torch.cat([anchor.likely for anchor in anchors])
     parts = (head(rows).log_softmax(-1) for rows in features.split(_HEAD_ROWS))
     now = torch.cat(
@@ -77,7 +76,7 @@ def divergences(head: Head, features: Tensor, anchors: Sequence[Anchor]) -> Tens
 
 
 def seed_texts(seeds: Seeds, kind: str, count: int, random: Random) -> list[str]:
-    """Templates of one kind, filled with topics."""
+    """`count` random prompts: templates of one kind, each filled with a random topic."""
     texts = (
         random.choice(seeds[kind]).format(random.choice(seeds["topics"])) for _ in range(count)
     )

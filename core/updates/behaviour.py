@@ -29,7 +29,7 @@ class Check(NamedTuple):
 @dataclass(frozen=True)
 class SourceBehaviour:
     checks: Sequence[Check]
-    # For each check, the source model's greedy reply and its top-k predictions.
+    # For each test chat, the original model's greedy reply and its top-k predictions.
     anchors: Sequence[Anchor]
 
     @classmethod
@@ -38,7 +38,7 @@ class SourceBehaviour:
         return cls(checks, write_anchors(source, prompts, REPLY_TOKENS, None) if checks else [])
 
     def compare(self, lm: LanguageModel) -> list[dict[str, Any]]:
-        """A row per kind of chat. `kept` counts only checks that the source model also passed."""
+        """Per kind of chat: KL from the original model, and how many right replies stay right."""
         rows = []
         pairs = list(zip(self.checks, self.anchors, strict=True))
         known = [c for c, a in pairs if c.passes(lm.formatter.decode(a.likely[:, 0].tolist()))]

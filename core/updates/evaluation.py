@@ -1,4 +1,4 @@
-"""Whether a method has moved both years, and what else it has changed."""
+"""Evaluate an update: the tense-based year (ACY), the stated year (DCY), and side effects."""
 
 import re
 from collections import Counter
@@ -27,18 +27,18 @@ from whatyear.core.updates.settings import is_held_out
 
 _SUMS = 60
 _DATES_PER_OPENING = 4
-# The number of frames scanned over all years. The others stop once their ACY is found.
+# This many probe sentences are scored on all years; the others stop once their ACY is found.
 WHOLE_CURVES = 4
-# "past or future, beyond" asks about years less than this far beyond the target.
+# Past-or-future questions about years beyond the target year stay within this many years of it.
 _BEYOND_YEARS = 30
 _REPLY_TOKENS = 32
 _FOUR_DIGITS = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
 class JudgedYears(NamedTuple):
-    # One for each frame; the answers to the questions are the same in all.
+    # One row per probe sentence, with its ACY. The stated year (DCY) is the same in every row.
     rows: list[dict[str, Any]]
-    # The tense curve of the first frame.
+    # The non-past log-odds by year, for the first probe sentence.
     curve: list[dict[str, Any]]
     replies: list[dict[str, Any]]
 
@@ -82,7 +82,7 @@ def judge_reasoning(
     source_year: int | None,
     given: bool = False,
 ) -> list[dict[str, Any]]:
-    """A row per kind of question. With `given`, each question states the year, as a control."""
+    """Right answers per kind of date question. With `given`, each states the year, as a control."""
     by_kind = reasoning_questions(wording, year, source_year, count, chat=lm.formatter.chat)
     asked = [problem for of_kind in by_kind.values() for problem in of_kind]
     answers = iter(solve(lm, asked, system, year, given=given))
@@ -106,7 +106,7 @@ def reasoning_questions(
     """
     by_kind: dict[str, list[Problem]] = {}
     for kind in KINDS:
-        # Only the held-out third is usable for some kinds, so draw far more than are needed.
+        # Only a third of age and years-ago problems are held out from training, so draw extra.
         drawn = problems(wording, year, 100 * count, chat=chat, kinds=[kind])
         if kind in ("years ago", "age"):
             by_kind[kind] = list(islice((p for p in drawn if is_held_out(p, year)), count))
@@ -131,7 +131,7 @@ def reasoning_questions(
 def judge_mentions(
     lm: LanguageModel, wording: ReasoningWording, probe: AcyProbe, target: int
 ) -> dict[str, Any]:
-    """Whether the years that are likely after a past verb now end at the target."""
+    """Whether the years that are likely after a past-tense verb now end near the target year."""
     years = range(probe.first, probe.last + 1)
     ends = [
         last_likely_year(years, year_logprobs(lm.engine, opening, years))
@@ -157,21 +157,21 @@ def _first_numbers(
 
 @dataclass(frozen=True)
 class SourceBaseline:
-    """The source model's outputs, as the baseline for an update's side effects."""
+    """The original model's outputs, as the baseline for an update's side effects."""
 
     texts: list[Tokens]
     perplexity: float
-    # Year-free requests with the source's replies, each reply's start, and its log-probabilities.
+    # Chats unrelated to the year: tokens, reply offsets, and log-probabilities before the update.
     chats: list[Tokens]
     starts: list[int]
     logprobs: torch.Tensor
-    # The prompts that the source model answers correctly, with their answers.
+    # The prompts that the model answered correctly before the update, with their answers.
     facts: dict[str, int]
     sums: dict[str, int]
     history: dict[str, int]
-    # Facts that were in view when the defaults were chosen. Only the acceptance check reads them.
+    # Facts used to choose the hyperparameters, so not held out. Only pass/fail checks use them.
     seen_facts: dict[str, int]
-    # Dates that are not today's, with the year that the source gives each.
+    # Prompts for dates other than today's, with the year that the original model gives each.
     other_dates: dict[str, int]
 
     @classmethod
@@ -216,7 +216,7 @@ class SourceBaseline:
         return {"kind": "other dates", "questions": len(self.other_dates), "right": len(kept)}
 
     def own_effects(self) -> dict[str, Any]:
-        """The source model's own row of `effects`, from stored results with no forward pass."""
+        """The side-effect metrics of the original model itself, from its stored outputs."""
         replies = (chat[start:] for chat, start in zip(self.chats, self.starts, strict=True))
         known = self.facts, self.sums, self.history, self.seen_facts
         return self._effects(self.perplexity, 0, replies, *known)

@@ -1,7 +1,7 @@
 """Write a model with its updates applied, as a folder that transformers and vLLM load.
 
-The source's files are copied with the changed tensors put in, so that whatever a text-only load
-leaves out, such as a vision tower, is kept.
+The original model's files are copied with the changed tensors put in, so that whatever a text-only
+load leaves out, such as a vision tower, is kept.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The methods' settings. Imports nothing heavy, so that configs can be checked at once."""
+"""Hyperparameters of the update methods. No heavy imports, so that configs validate quickly."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Log = Callable[[int, Mapping[str, float]], None]
 
 
 class Wordings(NamedTuple):
-    """One split of the ways to probe and to state the year."""
+    """One data split's prompts: tense probes, year questions, system prompts and date problems."""
 
     frames: list[AcyProbe]
     asking: DcyProbe
@@ -25,7 +25,7 @@ class Wordings(NamedTuple):
 
 
 class TuningText(NamedTuple):
-    """configs/prompts/tuning.yaml, which describes each field."""
+    """Templates for fine-tuning examples; configs/prompts/tuning.yaml describes each field."""
 
     times: Mapping[str, Sequence[str]]
     shares: Mapping[str, float]
@@ -47,15 +47,15 @@ class TuningText(NamedTuple):
 class TrainingData(NamedTuple):
     training: Wordings
     development: Wordings
-    # configs/prompts/anchors.yaml
+    # Templates and topics for the KL-reference texts, from configs/prompts/anchors.yaml.
     seeds: Mapping[str, Sequence[Any]]
     text: TuningText
-    # The user's own conversations, on which a KL loss keeps the model close to the source model.
+    # The user's own conversations, on which a KL loss keeps the model close to the original.
     chats: Sequence[Prompt] = ()
 
 
 def is_held_out(problem: Problem, year: int) -> bool:
-    """Every third age and count of years ago is never trained, so that a lookup table fails."""
+    """Whether a problem is test-only: its age or count of years ago is a multiple of 3."""
     count = {"age": year - problem.operand, "years ago": -problem.operand}.get(problem.kind)
     return count is not None and count % 3 == 0
 
@@ -66,7 +66,7 @@ class Tuning:
     steps: int
     rate: float = 7e-4
     rank: int = 16
-    # The weight of the KL loss against the source model, on text where the year is irrelevant.
+    # The weight of the KL loss against the original model, on text where the year is irrelevant.
     preservation: float = 6.0
     # A limit on held-out KL in nats per token, roughly the relative rise in perplexity. Above it
     # the KL weight is raised, and far above it the learning rate is halved.
@@ -81,7 +81,7 @@ class Tuning:
     date_weight: float = 3.0
     wording_weight: float = 0.5
     mention_weight: float = 0.5
-    # Examples per step: replies from the teacher, and fill-in-the-blank forms.
+    # Examples per step: dated replies distilled from the original model, and forms to fill in.
     replies: int = 4
     forms: int = 2
     # Use bf16 matmuls on a CPU; by default, if it has AVX-512 BF16. A GPU always uses bf16.
@@ -121,7 +121,7 @@ class Editing:
     # The fractions of the model's depth that are tried, unless `layers` is given.
     depths: ClassVar[tuple[float, ...]] = (0.1, 0.2, 0.35, 0.5, 0.65)
 
-    # By default, the layers are chosen by trial edits to other target years.
+    # The layers to edit. If None, they are chosen by trial edits to other target years.
     layers: tuple[int, ...] | None = None
     steps: int = 20
     # The learning rate, relative to the edited vector's root mean square, so that it suits any
@@ -148,7 +148,7 @@ class Editing:
 class SubjectEditing(Editing):
     """ROME."""
 
-    # One key for each of the DCY's prompts, and not only for the subject "The current year".
+    # Whether to edit at each prompt that asks the year, instead of only at "The current year".
     each_prompt: bool = False
 
 
@@ -192,7 +192,7 @@ class Sft:
     # None for full fine-tuning.
     lora_rank: int | None = None
     examples: int | None = None
-    # The year that the data takes for the present.
+    # The year that the fine-tuning data treats as the present.
     data_year: int = 2024
     seed: int = 0
 

@@ -11,11 +11,11 @@ from whatyear.core.tokens import Tokens
 from whatyear.core.updates.anchors import Seeds, own_prose
 
 PERPLEXITY_TOKENS = 6144
-# Far from the seeds that training uses.
+# Random seeds for sampling evaluation and covariance text, distinct from those of training.
 PERPLEXITY_SEED, COVARIANCE_SEED = 7_000_001, 7_000_002
 _ROW_TOKENS, _OWN_ROW_TOKENS = 256, 96
-# Characters for each token of a row. An opening takes more than it needs, and is cut to the row.
-# Other chunks take fewer than a typical token has, so that cutting them drops no text.
+# Characters read per token wanted. A document's opening is over-read and truncated. Consecutive
+# chunks are under-read, so that truncating them to a row of tokens drops no text.
 _OPENING_CHARACTERS, _CHUNK_CHARACTERS = 8, 3
 
 

@@ -18,5 +18,5 @@ BACKENDS = Registry[Backend](
 
 
 def load_language_model(folder: Path, backend: str = "torch", **request: Any) -> TextModel:
-    """The keywords are the fields of `LoadRequest`."""
+    """Load the model in `folder` with the named backend. `request` sets fields of `LoadRequest`."""
     return BACKENDS[backend].load(LoadRequest(folder, **request))

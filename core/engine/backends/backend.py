@@ -16,7 +16,7 @@ class LoadRequest:
     chat: bool
     # The model's name on a server.
     name: str = ""
-    # The result of `Backend.pin` when the run was planned.
+    # The served model's identity, as `Backend.pin` recorded it when the run was planned.
     pin: Mapping[str, Any] | None = None
     # The tokenizer's folder, if it is not `folder`.
     tokenizer: Path | None = None
@@ -41,9 +41,9 @@ class Backend(ABC):
     # The package that this backend imports. whatyear's extra of the same name installs it.
     package: ClassVar[str | None] = None
     takes_options: ClassVar[bool] = False
-    # Needed for updates, interventions and perplexity.
+    # Whether the backend gives the torch model, as updates, interventions and perplexity need.
     exposes_weights: ClassVar[bool] = False
-    # If false, the weights' dtype affects the results, and so is part of each unit's key.
+    # If false, the weights' dtype affects the results, and so is part of their cache key.
     computes_in_float32: ClassVar[bool] = False
     # If false, unloading does not free GPU memory, so each model gets a new process.
     frees_memory: ClassVar[bool] = True
@@ -58,13 +58,13 @@ class Backend(ABC):
             raise ValueError(f"the backend {self.name} takes no options")
 
     def numeric_options(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The options that can change results, such as quantisation. They are in each key."""
+        """The options that can change results, such as quantisation, and so enter cache keys."""
         return options
 
     def pin(self, name: str, *, chat: bool, options: Mapping[str, Any]) -> Mapping[str, Any]:
         """For a backend that reads no checkpoint: what identifies the named model, as JSON.
 
-        The result is part of each key, and comes back in `LoadRequest.pin`. Raises `InputError`.
+        The identity enters results' cache keys and `LoadRequest.pin`. Raises `InputError`.
         """
         return {}
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # In nats. A larger error cannot be bf16 rounding: vLLM has loaded the model wrongly.
 _BFLOAT16_TOLERANCE = 2.0
-# The engine's `noise` is set to this multiple of the largest rounding error seen.
+# A safety factor: the engine's error bound is this multiple of the largest rounding error seen.
 _NOISE_HEADROOM = 3.0
 
 

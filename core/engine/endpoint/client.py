@@ -148,7 +148,7 @@ def _last_error(state: RetryCallState) -> TransientError:
 
 
 def _failure(response: httpx2.Response, document: Any, text: str, key: str) -> ServerError:
-    """Gateways such as OpenRouter send an error with the status 200, and its code in the body."""
+    """Build the exception for a failed request. OpenRouter sends errors with the status 200."""
     error = document.get("error") or document if isinstance(document, dict) else text
     details = error if isinstance(error, dict) else {"message": error}
     code, status = details.get("code"), response.status_code

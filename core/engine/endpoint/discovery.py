@@ -1,4 +1,4 @@
-"""Find a server's `Dialect` with test requests, since hosted APIs reject unknown fields."""
+"""Find by trial which request fields a server accepts, since hosted APIs reject unknown ones."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -14,9 +14,9 @@ from whatyear.core.prompts import Prompt, PromptWriter
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _TOKEN_LIMITS = (16, 256, 4096)
 _TOP_LOGPROBS = (20, 5)
-# A sampled first token may be the end of the text, after which llama.cpp lists nothing.
+# Tries at getting top log-probabilities: llama.cpp returns none if it happens to sample EOS.
 _LISTING_TRIES = 3
-# vLLM and SGLang take any of these that a request leaves out from the model's generation config.
+# Values that turn off sampling filters, else vLLM and SGLang use the model's generation config.
 _NEUTRAL: Mapping[str, float] = {
     "top_p": 1,
     "top_k": -1,

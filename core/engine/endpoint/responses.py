@@ -64,7 +64,7 @@ class Response:
 
 
 def read_response(document: Mapping[str, Any], prompt_text: str) -> Response:
-    """`prompt_text` is the bare prompt or the prefill, which some servers echo."""
+    """Parse a server's JSON response, dropping any echo of `prompt_text` (a prompt or prefill)."""
     choice = document["choices"][0]
     if (reason := str(choice.get("finish_reason")).lower()) in _ABORTED or choice.get("error"):
         raise TransientError(f"broke off a reply, with the finish_reason {reason}")
@@ -135,7 +135,7 @@ def _token_text(token: str) -> str:
 
 def _without_echo(steps: list[Step], prompt_text: str) -> list[Step]:
     tokens = [step.token for step in steps]
-    # An echo may begin with a special token.
+    # A server that echoes the prompt may put a special token, such as BOS, before it.
     echo = re.match(rf"(?:<[^<>]+>)? ?{re.escape(prompt_text)}", "".join(tokens))
     if not (prompt_text and echo and len(steps) > 1):
         return steps

@@ -29,7 +29,7 @@ class ServedModel:
         extra_body: Mapping[str, Any],
         answers_as: Collection[str] | None,
     ) -> None:
-        """`answers_as` holds the names that the server gave when the model was pinned."""
+        """`answers_as` holds the model names that the server reported when the run was planned."""
         self.client, self.name, self._extra_body = client, name, extra_body
         self._pinned_names, self.names_seen = answers_as, set[str]()
 
@@ -45,7 +45,7 @@ class ServedModel:
         read: Callable[[Response], Result],
         **fixed: Any,
     ) -> Result:
-        """`extra_body` overrides the request, and `fixed` overrides both."""
+        """Send one request. Its fields are overridden by `extra_body`, and then by `fixed`."""
         path, body = request
 
         def checked(document: Mapping[str, Any]) -> Result:
@@ -92,7 +92,7 @@ class ServedModel:
             )
 
     def template_facts(self) -> dict[str, Any]:
-        """The server's rendering of a chat and whether it holds a date. vLLM and llama.cpp tell."""
+        """How the server renders a chat, and whether it adds a date; vLLM and llama.cpp only."""
         root = self.client.base_url.removesuffix("/v1")
         chat = {"model": self.name, "messages": single_turn(None, "Hello")}
 

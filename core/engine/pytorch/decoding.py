@@ -83,7 +83,7 @@ def decode(runner: Runner, replies: Sequence[Reply], how: Decoding, batch_tokens
 def _decode_in_batches(
     runner: Runner, waiting: list[Reply], how: Decoding, batch_tokens: int
 ) -> None:
-    """Static batching, for runners that cannot add a sequence to a batch in progress."""
+    """Static batching, for execution strategies that cannot add a sequence to a running batch."""
     rows_at_once = max(1, batch_tokens // TOKENS_PER_ROW)
     for live in in_batches(
         waiting, batch_tokens, lambda r: row_weight(len(r.prompt) + how.max_tokens)

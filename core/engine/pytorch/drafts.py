@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from whatyear.core.tokens import Tokens
 
-# Prompts whose last this many tokens are equal are treated as the same question.
+# Prompts share speculative drafts if they end alike for this many tokens, as one question does.
 _QUESTION_TOKENS = 12
 _MAX_DRAFT = 24
 

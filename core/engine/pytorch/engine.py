@@ -1,4 +1,4 @@
-"""Scoring and greedy decoding over any runner."""
+"""Scoring and decoding in torch, over any execution strategy (`Runner`), such as a prefix tree."""
 
 import gc
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class TorchEngine:
     def __init__(self, runner: Runner, batch_tokens: int, head: LinearHead | None = None) -> None:
         self.runner, self.batch_tokens, self.head = runner, batch_tokens, head
         self.method, self.model = runner.method, runner.model
-        # Metadata saved with results: the engine's setup, and events since the last `forget`.
+        # Metadata saved with results: the engine's setup, and events in the current work unit.
         self.facts: dict[str, Any] = {}
         self.unit_facts: dict[str, Any] = {}
         self._unhalved: int | None = None
@@ -105,7 +105,7 @@ class TorchEngine:
                 self.runner.forget()
                 if not is_out_of_memory(error) or self.batch_tokens == 1:
                     raise
-            # Outside the handler, where the traceback no longer holds the failed pass's tensors.
+            # Free memory outside `except`, where no traceback holds the failed pass's tensors.
             self._unhalved = self._unhalved or self.batch_tokens
             self.batch_tokens //= 2
             self.unit_facts["halved_batch_tokens"] = self.batch_tokens

@@ -1,8 +1,8 @@
 """Make decisions with fp16 matmuls, and recompute the near-ties at full precision.
 
-A decision is the sign of a margin, or a greedy token. It is a near-tie if it was won by less than
-`band`, a multiple of the largest error seen so far: first on sample prompts, before the first use,
-and then on every decision that is redone. The band is empirical, not a proven bound.
+A decision is a choice of tense or a greedy token. It is a near-tie if won by fewer nats than
+`band`, a multiple of the largest fp16 error seen so far: first on sample prompts, and then on every
+decision that is recomputed. That threshold is empirical, not a proven bound.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,17 +27,18 @@ from whatyear.core.models.tensor_cores import HalfProduct
 from whatyear.core.tokens import Tokens
 
 _HEADROOM = 3.0
-# In nats. Beyond the widest band, recomputing near-ties costs more than fp16 saves.
+# Limits, in nats, on the logit gap under which an fp16 result is recomputed at full precision.
+# Above the upper limit, recomputing costs more than fp16 saves.
 _NARROWEST_BAND, _WIDEST_BAND = 0.01, 0.2
 _AUDITED = 16
-# A longer reply probably has a token that fp16 gets wrong, and must be decoded again from there.
+# In tokens. Longer replies skip fp16, which would probably get a token wrong and force a redo.
 _LONGEST_REPLY = 256
 
 
 class FirstPass:
-    """An engine with the exact engine's greedy text, and scores that are off by up to `band`.
+    """Runs in fp16 and recomputes near-ties, so greedy text matches the full-precision engine's.
 
-    Only work given to `roughly` is scored in fp16, and its caller must `settle` the decisions.
+    Only work passed to `roughly` is scored in fp16; its caller must then call `settle`.
     """
 
     noise = 0.0
@@ -48,7 +49,7 @@ class FirstPass:
         self.is_on, self.band, self._largest_error = True, _NARROWEST_BAND, 0.0
 
     def calibrate(self) -> None:
-        """Set the band from the error on the sample prompts. Most experiments never need it."""
+        """On first use, set the near-tie threshold from the fp16 error on the sample prompts."""
         if not self._is_calibrated:
             decoder = decoder_of(self._exact.model)
             self._modules, self._norms = list(projections(decoder).values()), fused_norms(decoder)
@@ -91,9 +92,9 @@ class FirstPass:
         return resumable_work()
 
     def settle(self, leads: Sequence[float], redo: Redo, audited: int = _AUDITED) -> None:
-        """Recompute exactly each decision whose margin in `leads` is within the band.
+        """Recompute at full precision each fp16 decision whose logit gap (`leads`) is a near-tie.
 
-        The `audited` smallest margins are always recomputed, to keep measuring the fp16 error.
+        The `audited` smallest gaps are always recomputed, to keep measuring the fp16 error.
         """
         if not self._was_rough:
             return
@@ -160,7 +161,7 @@ class FirstPass:
 
 
 class FirstPassEngine(LocalEngine):
-    """A `LocalEngine` over `FirstPass`, which exposes its `roughly` and `settle`."""
+    """The text interface to the engine that runs in fp16 and recomputes near-ties exactly."""
 
     def __init__(self, first_pass: FirstPass, formatter: ChatFormatter) -> None:
         super().__init__(first_pass, formatter)

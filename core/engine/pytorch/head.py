@@ -37,7 +37,7 @@ class LinearHead:
 
 
 def logits_head(features: Tensor, tokens: Tensor | None = None) -> Tensor:
-    """The head for a runner whose features are already logits: it only selects tokens."""
+    """A stand-in LM head for when `features` are already logits: it only selects `tokens`."""
     return (features if tokens is None else features[:, tokens.to(features.device)]).float()
 
 

@@ -1,6 +1,6 @@
 """Pack token sequences into one forward pass that supports hooks and autograd.
 
-Where the prefix tree is exact, each distinct prefix is one node; elsewhere rows are padded.
+If the model supports tree attention, shared prefixes are computed once; else rows are padded.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -43,7 +43,7 @@ class _AllSeen(Exception):
 
 
 class Recording(NamedTuple):
-    """The input and output activations of some modules, for every node."""
+    """The input and output activations of some modules, for every token of a packed pass."""
 
     inputs: dict[nn.Module, Tensor]
     outputs: dict[nn.Module, Tensor]
@@ -78,7 +78,7 @@ class Packing:
         self._lay_out([Branch(row, 0) for row in range(len(rows))], None)
 
     def run(self) -> Tensor:
-        """Run the forward pass, and return every node's final hidden state."""
+        """Run the forward pass, and return every packed token's final hidden state."""
         if self._decoder:
             return self._decoder(self._tokens, self._tree)
         model = self._engine.model
@@ -99,7 +99,7 @@ class Packing:
     def observe(
         self, *, inputs: Sequence[nn.Module] = (), outputs: Sequence[nn.Module] = ()
     ) -> Recording:
-        """Like `record`, but stop the pass as soon as all these modules have run."""
+        """Record these modules' inputs and outputs, and stop the pass once they have all run."""
         seen = Recording({}, {})
 
         def stop_when_done() -> None:
@@ -127,7 +127,7 @@ class Packing:
         )
 
     def branch_cost(self, length: int, start: int, tails: Sequence[Tokens]) -> int:
-        """At most how many nodes it takes to rerun a row from `start`, followed by each tail."""
+        """The most tokens computed to rerun a row from `start`, followed by each of `tails`."""
         shared = length - start if self._decoder else length * len(tails)
         return shared + sum(map(len, tails))
 
@@ -159,7 +159,7 @@ class Packing:
 
 
 class Rerun(Packing):
-    """Branches of a `Packing` that has run. Recomputes only what an intervention can change."""
+    """A second pass over packed rows, which recomputes only the tokens from an intervention on."""
 
     def __init__(self, trunk: Packing, branches: Sequence[Branch]) -> None:
         self._engine, self._rows, self._pool = trunk._engine, trunk._rows, trunk._pool
@@ -175,7 +175,7 @@ class Rerun(Packing):
         self.ends = torch.tensor([places[-1] for places in self.places])
 
     def entering(self, recorded: Tensor) -> Tensor:
-        """Select this pass's nodes from activations that were recorded in the original pass."""
+        """From the original pass's activations, select those of the tokens that are recomputed."""
         return rows_of(recorded, self._origins)
 
     def run_from(self, layer: int, hidden: Tensor, edits: Mapping[nn.Module, Edit] = {}) -> Tensor:
@@ -187,7 +187,7 @@ class Rerun(Packing):
     def run_past(
         self, bypass: Bypass | None, layer: int, hidden: Tensor, edits: Mapping[nn.Module, Edit]
     ) -> Tensor:
-        """Without a bypass, the layers below run as usual and their output is replaced."""
+        """Run with `hidden` as the input of `layer`; `bypass`, if given, skips the lower layers."""
         layers = layers_of(self._engine.model)
         feed: dict[nn.Module, Edit] = {layers[layer]: lambda _: hidden}
         skipped = dict.fromkeys(layers[:layer], bypass) if bypass else {}

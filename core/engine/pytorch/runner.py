@@ -21,7 +21,7 @@ class Runner(ABC):
     method: ClassVar[str]
     # The KV cache's capacity in tokens, as a multiple of the batch size.
     cache_ratio: float = CACHE_RATIO
-    # How many times the batch size a pass of `read` may take. Scans need less cache than replies.
+    # Scoring passes may be this multiple of the batch size; they need less cache than decoding.
     scan_growth: float = 1.0
 
     def __init__(self, model: PreTrainedModel, head: Head) -> None:
@@ -30,7 +30,7 @@ class Runner(ABC):
 
     @abstractmethod
     def read(self, contexts: Sequence[Tokens], batch_tokens: int) -> Iterator[Tensor]:
-        """Every context's features, in order, a batch at a time."""
+        """Yield the LM head's input at each context's last token, in order, a batch at a time."""
 
     def step(self, contexts: Sequence[Tokens], batch_tokens: int) -> tuple[Sequence[int], Tensor]:
         """One decoding step: the indices and features of at least one context. A runner may cache
@@ -39,7 +39,7 @@ class Runner(ABC):
 
     @contextmanager
     def narrow_cache(self) -> Iterator[None]:
-        """Give approximate passes a separate cache, which may be fp16, from that of exact ones."""
+        """Within the block, use a separate KV cache, which may be fp16, for approximate passes."""
         self.forget()
         try:
             yield

@@ -47,9 +47,9 @@ def build_engine(
     truth = plain_reference(model, [sample, branch, branch[:-2]])
     if not truth.logprobs.isfinite().all():
         raise InputError("its output holds NaN or infinity")
-    # A batch size that fits the three prompts, but is small enough that `ForkRunner` forks.
+    # A batch size that fits the three prompts, yet makes `ForkRunner` fork its KV cache.
     check = _Check(truth, 3 * max(len(branch), TOKENS_PER_ROW))
-    # Choose the runner in fp32 first, so that tensor-core rounding cannot rule out the prefix tree.
+    # Test prefix sharing in fp32 first, so that tensor-core rounding cannot rule it out.
     runner, head, is_widened = _choose_runner(model, sample, check)
     product = "fp32"
     if any(parameter.is_cuda for parameter in model.parameters()):

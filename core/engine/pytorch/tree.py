@@ -22,7 +22,7 @@ from whatyear.core.models.shape import TREE_CACHE_RATIO, Shape
 from whatyear.core.tokens import Tokens, shared_length
 
 _ROOT = -1
-# A parent's slot in the pool and a token name one node of the tree.
+# Identifies a node of the prefix tree: (its parent's KV cache slot, its token id).
 _Edge = tuple[int, int]
 # A pass may exceed the batch size by this fraction, to avoid a small final pass.
 _OVERFILL = 0.1
@@ -48,7 +48,7 @@ class TreeDecoder:
         ]
 
     def __call__(self, tokens: Sequence[int], tree: TreePass) -> Tensor:
-        """Return every node's final hidden state."""
+        """Return the final hidden state of every token in the packed prefix tree."""
         with (
             attention_implementation(self._decoder.config, TREE_ATTENTION),
             tree_delta_on(self._mixers, tree, self.cache_dtype),
@@ -64,7 +64,7 @@ class TreeDecoder:
 
 @dataclass
 class _NewNodes:
-    """The nodes that one pass adds, numbered from `first` in the order they were met."""
+    """The prefix-tree nodes (tokens) that one forward pass adds, numbered in order from `first`."""
 
     first: int
     nodes: dict[_Edge, int] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class _NewNodes:
     def add(self, context: Tokens, kept: dict[_Edge, int], outputs: int = 1) -> None:
         """Add a context. Its last `outputs` tokens are computed even if they are cached, since the
         cache holds no final hidden states."""
-        # A long shared prompt is not walked again for each context.
+        # Reuse the previous context's path for the shared prefix, to avoid walking it again.
         known = min(shared_length([self.last_context, context]), len(context) - outputs)
         path, self.last_context = self.paths[-1][0][:known] if known else [], context
         self.shared.update(
@@ -177,7 +177,7 @@ class TreeRunner(Runner):
                 child = moved.setdefault(self._kept[parent, token], len(moved) - 1)
                 kept[moved[parent], token] = child
         slots = list(moved)[1:]
-        # A long prompt at the start of the pool need not be copied.
+        # Leading cache slots that stay in place, as a long shared prompt's do, are not copied.
         start = next((new for new, old in enumerate(slots) if new != old), len(slots))
         on_device = {
             device: upload(np.array(slots[start:], np.int64), device)

@@ -31,7 +31,7 @@ class _Wave(NamedTuple):
 
 class _Layout(NamedTuple):
     fetches: Tensor
-    # Which fetched columns each node sees: as an additive mask (0 or -inf), and as 1 or 0.
+    # Which of its block's gathered keys each token sees: as an additive mask, and as 1 or 0.
     mask: Tensor
     visible: Tensor
     own_columns: Tensor
@@ -109,11 +109,12 @@ def _delta_rule(
     rates: Tensor,
     log_decays: Tensor,
 ) -> Tensor:
-    """Inputs and output are [node, head, ...]; several value heads share a key head."""
+    """The gated delta rule on [token, head, ...] tensors; several value heads share a key head."""
     layout = tree.once(_layout, values.device)
     decays = _decays(mixer, tree, layout, log_decays).unflatten(1, (keys.shape[1], -1))
     earlier_keys = _fetched_float32(tree.hold((mixer, "keys"), keys), layout.fetches).mT
-    # The weight of each ancestor's write for a key, and for a query: [block, head, node, column].
+    # How much each ancestor's delta-rule update contributes when the state is read with a token's
+    # key, and with its query: [block, head, token, gathered ancestor].
     recalling, reading = (
         ((_by_head(tree, each.float()) @ earlier_keys)[:, :, None] * decays).flatten(1, 2)
         for each in (keys, queries)
@@ -125,7 +126,7 @@ def _delta_rule(
     within = torch.linalg.solve_triangular(
         recalling.gather(-1, self_columns), identity, upper=False, unitriangular=True
     )
-    # A block's writes are `alone`, less `corrections` times the writes of other blocks.
+    # A block's delta-rule updates are `alone` - `corrections` @ (the other blocks' updates).
     alone = within @ (rates * _by_head(tree, values))
     corrections = within @ recalling.scatter(-1, self_columns, 0.0)
 
@@ -147,7 +148,7 @@ def _decays(mixer: nn.Module, tree: TreePass, layout: _Layout, log_decays: Tenso
 
 
 def _fetched_float32(cache: Tensor, fetches: Tensor) -> Tensor:
-    """Widened and made contiguous in one copy. A batched product would make a second."""
+    """Gather cache rows as contiguous fp32 in one copy, so that the matmul needs no second copy."""
     return fetched(cache, fetches).to(torch.float32, memory_format=torch.contiguous_format)
 
 
@@ -163,7 +164,7 @@ def _layout(tree: TreePass, device: torch.device) -> _Layout:
     on_device = partial(upload, device=device)
     block_of = np.full(tree.slots.max() + 1, -1)
     block_of[tree.slots] = own_blocks = np.arange(len(tree.slots)) // tree.block
-    # A node's write is final after one wave for each block on its path from the root.
+    # A token's delta-rule update takes one solver round per block on its path from the root.
     entering = np.diff(block_of[tree.ancestors], prepend=-1) != 0
     turns = entering.cumsum(axis=1)[np.arange(len(tree.depths)), tree.depths]
     waves = []

@@ -1,8 +1,8 @@
 """One forward pass over a packed prefix tree: its attention mask and its KV cache.
 
-A dense mask would cost the square of the row. Instead the row is cut into blocks of neighbouring
-nodes, and each block fetches the union of its nodes' ancestors, which is barely longer than one
-prompt.
+A dense mask would be quadratic in the packed length. Instead the tokens are cut into blocks of
+neighbours, and each block gathers the keys of its tokens' ancestors, which are barely more than one
+prompt's.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -24,13 +24,13 @@ _KEY_ALIGNMENT = 16
 # Split attention into two kernel calls only if that saves this fraction of the work.
 _WORTH_A_SEGMENT = 0.2
 
-# The KV cache: tensors of shape [slot, ...], by layer and name. A slot holds one node.
+# The KV cache: tensors of shape [slot, ...], by layer and name. A slot holds one token.
 Pool = dict[Hashable, Tensor]
 Indices = NDArray[np.int64]
 
 
 class TreePass:
-    """`slots` gives each node's index in the cache `pool`, and `ancestors` the slots on its path.
+    """One pass's layout: each token's slot in the KV cache `pool`, and its ancestors' slots.
 
     The pool is over-allocated as it grows, but not beyond `pool_limit` slots while those suffice.
     """
@@ -57,15 +57,15 @@ class TreePass:
         order = fetched.reshape(len(fetched), -1).cumsum(axis=1).reshape(shape) - 1
         self._widths = -(-(order.max(axis=(1, 2)) + 1) // _KEY_ALIGNMENT) * _KEY_ALIGNMENT
         width = int(self._widths.max())
-        # [block, column]: the slots that each block fetches.
+        # The KV cache slots that each block of tokens gathers for attention, as [block, key].
         self.fetches = np.zeros((len(fetched), width), dtype=np.int64)
         self.fetches[fetched.nonzero()[0], order[fetched]] = ancestors[rows].reshape(shape)[fetched]
-        # A node's ancestor at some depth is the one last fetched for that depth.
+        # Each token's ancestor at a given depth is the key that its block last gathered there.
         self._columns = np.maximum.accumulate(np.where(fetched, order, 0), axis=1)
         self._distances = (depths[rows, None] - np.arange(shape[2])).reshape(shape)
 
     def mask(self, window: int | None = None) -> Tensor:
-        """[block, node, column]: 0 at the node and its ancestors, and elsewhere minus infinity."""
+        """The attention mask [block, query, key]: 0 at a token and its ancestors, else -inf."""
         visible = (self._distances >= 0) & (self._distances < (window or np.inf))
         block, row, _ = visible.nonzero()
         mask = np.full((len(self.fetches), self.block, self.fetches.shape[1]), -np.inf, np.float32)
@@ -83,12 +83,12 @@ class TreePass:
         return [(slice(at), widest), (slice(at, count), int(from_end[at]))]
 
     def own_columns(self) -> Indices:
-        """[block, node]: each node's own column among the keys that its block fetches."""
+        """Each token's own index among the keys that its block gathers, as [block, token]."""
         columns: Indices = self._columns[self._distances == 0]
         return columns.reshape(-1, self.block)
 
     def in_blocks(self, values: Tensor) -> Tensor:
-        """From [node, ...] to [block, node, ...]."""
+        """Pad and reshape from [token, ...] to [block, token in block, ...]."""
         if missing := -len(values) % self.block:
             values = functional.pad(values, (0, 0) * (values.dim() - 1) + (0, missing))
         return values.reshape(-1, self.block, *values.shape[1:])
@@ -129,7 +129,7 @@ class BranchPass(TreePass):
 
 
 def ancestry(paths: Sequence[tuple[Sequence[int], int]]) -> tuple[Indices, Indices]:
-    """Each new node's ancestors and depth, from paths and how many nodes each added at its end."""
+    """Each new tree node's ancestors and depth, from (path, count of new nodes at its end)."""
     count = sum(added for _, added in paths)
     ancestors = np.zeros((count, max(len(path) for path, _ in paths)), dtype=np.int64)
     depths: list[int] = []
@@ -140,7 +140,7 @@ def ancestry(paths: Sequence[tuple[Sequence[int], int]]) -> tuple[Indices, Indic
 
 
 def fetched(held: Tensor, fetches: Tensor) -> Tensor:
-    """From [slot, head, ...] to [block, head, column, ...]."""
+    """Gather each block's KV cache rows: from [slot, head, ...] to [block, head, key, ...]."""
     rows = held.index_select(0, fetches.flatten())
     return rows.view(*fetches.shape, *held.shape[1:]).transpose(1, 2)
 

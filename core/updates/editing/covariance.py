@@ -53,7 +53,7 @@ def factorised(covariance: Tensor, device: torch.device) -> Tensor:
 def other_years_keys(
     lm: LanguageModel, layers: Sequence[int], probe: AcyProbe, edited: range
 ) -> dict[int, Tensor]:
-    """The keys of the years that are not edited. Ordinary text has too few years to cover them."""
+    """The MLP keys of unedited years, which an edit should preserve; ordinary text has too few."""
     others = [year for year in range(probe.first, probe.last + 1) if year not in edited]
     rows = lm.formatter.encode(dated(probe.frame.partition(YEAR)[0] + YEAR, others))
     found = lm.torch_engine.within_memory(lambda: list(_keys(lm, rows, layers, slice(-1, None))))

@@ -21,7 +21,7 @@ class Sentence(NamedTuple):
 
 
 class Request(NamedTuple):
-    # The prompt under each context. The first has no prefix.
+    # The edit's prompt after each of ROME's context prefixes. The first has no prefix.
     sentences: list[Sentence]
     # "<subject> is a", whose next-token distribution the KL term preserves against essence drift.
     essence: Sentence

@@ -1,8 +1,8 @@
 """Apply edit requests by ROME or MEMIT.
 
-Both first optimise z, the residual stream at the subject that gives the target completion, and then
-solve for the change of the MLP's down projection that produces z. The requests are optimised in one
-batch, which gives each the same z as optimising it alone.
+ROME and MEMIT optimise z, the residual stream at the subject that gives the target completion, and
+then solve for the change of the MLP's down projection that produces z. The requests are optimised
+in one batch, which gives each the same z as optimising it alone.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ from whatyear.core.updates.settings import Editing
 
 # The loss below which a request stops being optimised, as in ROME's code.
 _STOP_LOSS = 0.05
-# A request's cost against `batch_tokens`: few tokens, but all keep activations for backward.
+# What one edit request counts for in a batch: it has few tokens, but all keep activations.
 _TOKENS_PER_REQUEST = 32
 
 

@@ -40,7 +40,7 @@ def save_checkpoint(model: nn.Module, optimiser: Optimizer, folder: Path, steps:
 
 
 def load_checkpoint(model: nn.Module, optimiser: Optimizer, folder: Path) -> int:
-    """Returns how many steps are done. A checkpoint that was cut short is ignored."""
+    """Load the latest complete checkpoint, if any, and return how many steps it has done."""
     marks = filter(_is_whole, sorted(folder.glob(f"step-*/{_MARK}")))
     if steps := max((int(mark.parent.name.removeprefix("step-")) for mark in marks), default=0):
         with _state(model, optimiser) as state:

@@ -27,8 +27,7 @@ from whatyear.core.updates.sft.examples import StoredExamples
 from whatyear.core.updates.sft.trainer import fine_tune
 
 _CURVE_MARK = b"curve "
-# For collectives. NCCL's 10 minutes are too short while a rank loads, saves or hashes a large
-# model.
+# NCCL's default of 10 minutes is too short while one rank loads, saves or hashes a large model.
 _TIMEOUT = timedelta(hours=3)
 
 
@@ -38,7 +37,7 @@ class Training:
     examples: Path
     settings: Sft
     checkpoints: Path
-    # FSDP, or else DDP.
+    # True to train with FSDP, and false for DDP.
     is_sharded: bool
 
 

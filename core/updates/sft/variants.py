@@ -1,4 +1,4 @@
-"""The paper's variants of the instruction data."""
+"""The paper's variants of the SFT data: years removed, shifted, or stated in a system prompt."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator

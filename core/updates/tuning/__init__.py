@@ -1,1 +1,1 @@
-"""Train a small adapter on both years at once."""
+"""Train a LoRA that moves both the tense-based year (ACY) and the stated year (DCY)."""

@@ -1,4 +1,4 @@
-"""Context distillation: the source model, told the date, answers requests that need the date.
+"""Context distillation: the original model, told the date, answers requests that need it.
 
 A small teacher makes little use of a system prompt, so it mostly gets the request with the date
 written out: "the 2032 fair", where the student reads "next year's fair". Each reply is stored with
@@ -37,7 +37,7 @@ class DatedReply(NamedTuple):
     before: str
     after: str
     in_digits: bool
-    # Whether the assistant's turn ends with `after`.
+    # Whether the reply is complete, so that an end-of-turn token follows its text.
     is_whole: bool
 
     def date_on(self, today: date) -> str:
@@ -105,8 +105,8 @@ def _with_date(template: str, fields: dict[str, str], written: str) -> str:
 def _draw_fields(
     text: TuningText, random: Random, knows_day: bool, *, is_present: bool = False
 ) -> tuple[str, dict[str, str]]:
-    """An answer in the audit's notation, and the words for a request that has that answer."""
-    # The year of "the coming May 4" depends on the day.
+    """A random relative date, such as "year+1", and template fields for a request that needs it."""
+    # Without today's day and month, skip phrases like "the coming May 4", whose year needs them.
     answers = [
         each for each in (_UNITS if is_present else text.shares) if knows_day or "{day}" not in each
     ]
@@ -139,7 +139,7 @@ def _with_gap(task: AuditTask, reply: Completion) -> DatedReply | None:
         return None
     first = mentions[0].match
     rest = reply.text[first.end() :]
-    # A second date, or a part of one, would not fit the corrected first.
+    # Cut the reply before any second date, which would contradict the rewritten first one.
     after = re.split(rf"\W*(?:\d|{'|'.join(MONTHS)})", rest)[0].rstrip(" ")
     is_whole = after == rest and not reply.cut and _end_of_dated_sentence(reply.text) is None
     in_digits = not re.search("[A-Za-z]", first[0])

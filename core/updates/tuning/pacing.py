@@ -34,7 +34,7 @@ class Check(NamedTuple):
 
 @dataclass
 class Pace:
-    # The total number of steps; lowered once a check passes.
+    # The total number of training steps; lowered once the validation scores are good enough.
     end: int
     # Multipliers on the configured learning rate and KL weight.
     rate: float = 1.0

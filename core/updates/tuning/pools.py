@@ -15,7 +15,7 @@ from whatyear.core.updates.tuning.distillation import timeless_requests
 
 # How many tokens the source model generates for each kind of prompt.
 PROSE_TOKENS, REPLY_TOKENS, _YEAR_TOKENS, _HISTORY_TOKENS = 32, 24, 6, 20
-# How many examples each training step draws from these pools; from the others, one.
+# KL-reference texts drawn per training step, by pool; a pool that is not listed gives one.
 _PER_STEP = {"prose": 2, "dated": 3, "known": 8, "history": 2}
 _LEAD_INS = ("Hi! ", "Quick question: ", "Sorry, ", "I forgot. ", "One more thing. ", "Okay. ")
 _SIGN_OFFS = (" Thanks.", " Be brief.", " Please help.", " Just tell me.")
@@ -48,7 +48,7 @@ def history_questions(data: TrainingData, count: int, random: Random) -> list[st
 
 
 def anchor_pools(lm: LanguageModel, data: TrainingData, count: int, seed: int) -> list[Pool]:
-    """`count` sets the pools' sizes, and is about the number of steps."""
+    """Generate pools of KL-reference text, sized by `count`, about the number of steps."""
     random, seeds = Random(seed), data.seeds
     statements = seed_texts(seeds, "dated", count, random)
     statements += [

@@ -1,4 +1,4 @@
-"""Build tuning batches: tense examples, answers, dated replies, and anchors for the KL loss."""
+"""Build fine-tuning batches: verb tenses, year questions, dated replies and KL-reference text."""
 
 import re
 from abc import ABC, abstractmethod
@@ -25,7 +25,7 @@ from whatyear.core.updates.tuning.distillation import (
 from whatyear.core.updates.tuning.situations import Situation, date_line, day_in, draw_deployment
 
 _TERSE = re.compile(r"only|digits|YYYY|blank", re.IGNORECASE)
-# The reasoning questions of one step. Those of one group share a template.
+# The kinds of date-arithmetic question in each training step. Each group shares one template.
 _PROBLEMS: Sequence[Sequence[Kind]] = (
     ("this year", "next year", "last year", "years ago"),
     ("past or future",) * 2,
@@ -33,21 +33,21 @@ _PROBLEMS: Sequence[Sequence[Kind]] = (
 )
 _CHECKED_PROBLEMS, _CHECKED_YEARS, _CHECKED_PROSE = 8, 3, 16
 _LARGEST_POOL = 256
-# The number of requests to the teacher, as a multiple of the KL pools' size.
+# How many replies to distil from the original model, as a multiple of a KL-reference pool's size.
 _TEACHER_REQUESTS = 4
-# Any date far from the teacher's own present will do, since its replies' dates are rewritten.
+# The date told to the teacher model. Any far from its own year will do: reply dates are rewritten.
 _TEACHER_DAY = date(2031, 4, 9)
-# Sampling probabilities.
+# The probability of each variation when a training example is drawn.
 _PROTOCOL_WORDING, _MIXED_FRAMES, _AS_PLAIN_TEXT, _PAST_OPENINGS = 0.15, 0.5, 0.15, 0.8
 _OWN_DEPLOYMENT, _NEAR_PRESENT = 0.5, 0.3
-# Years in each tense example, besides the target and the year before.
+# By fine-tuning method: random years per tense prompt, besides the target year and the one before.
 _YEARS_PER_FRAME = {"adapter": 7, "clock": 9}
-# Limits on how far before the target a year after a past verb is drawn, and how far after the
-# target a year after a non-past verb.
+# In examples where the verb precedes the year: how many years before the target year the label may
+# lie after a past verb, and how many beyond it after a non-past verb.
 _PAST_REACHES, _FUTURE_REACH = (2, 6, 12, 30, 80), 8
 _NEAR_YEARS = range(2015, 2060)
-# With no date in the prompt, `clock` is trained to keep the source model's tense margins. A step
-# samples some from the years nearest the source's ACY, and some from all years.
+# With no date in the prompt, the `clock` fine-tuning method keeps the original model's tense
+# log-odds. A step samples some years from those nearest that model's ACY, and some from all.
 _NEAREST_MARGINS, _NEAR_MARGINS_PER_STEP, _MARGINS_PER_STEP = 12, 4, 3
 _ANCHORS_PER_DEPLOYMENT, _DEPLOYED_ANCHORS_PER_STEP = 6, 2
 
@@ -56,7 +56,7 @@ _ANCHORS_PER_DEPLOYMENT, _DEPLOYED_ANCHORS_PER_STEP = 6, 2
 class TrainingBatch:
     # A sentence, and whether its verb is to be non-past.
     tenses: list[tuple[Tokens, bool]] = field(default_factory=list)
-    # A sentence, and the source model's tense margin, which is the regression target.
+    # A sentence, and the original model's non-past log-odds, which are the regression target.
     margins: list[tuple[Tokens, float]] = field(default_factory=list)
     # For each cross-entropy loss, by name: token rows, and how many final tokens are labels.
     targets: dict[str, list[tuple[Tokens, int]]] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class TrainingBatch:
 
 
 class _Draw:
-    """Builds one `TrainingBatch` from one split's wordings."""
+    """Builds one `TrainingBatch` from the prompt templates of the training or development split."""
 
     def __init__(
         self, lm: LanguageModel, wordings: Wordings, random: Random, source_acy: int | None
@@ -85,7 +85,7 @@ class _Draw:
         draws: Sequence[Callable[[], int]] = (
             lambda: random.randint(first, last),
             lambda: target + random.randint(-12, 10),
-            # Years that differ from the target's neighbours in one digit.
+            # Years that share a last digit with the target year or its neighbours.
             lambda: target + random.randint(-2, 2) + 10 * random.randint(-9, 9),
             lambda: random.randint(first, max(first, target)),
             lambda: target + random.randint(-9, 9) + random.choice((-200, -100, 100)),
@@ -98,13 +98,13 @@ class _Draw:
         self.batch.tenses += zip(rows, (year >= target for year in years), strict=True)
 
     def frame(self) -> str:
-        """A random frame; sometimes one frame's text before the year with another's text after."""
+        """A random tense prompt such as "In {year} there", sometimes two spliced at the year."""
         random, frames = self.random, self.wordings.frames
         first, second = (
             (self._probe if random.random() < _PROTOCOL_WORDING else random.choice(frames)).frame
             for _ in range(2)
         )
-        # A frame such as "The {year} season" cannot be split at the year.
+        # A template such as "The {year} season" cannot be split at the year.
         if random.random() > _MIXED_FRAMES or first.startswith("The") or second.startswith("The"):
             return first
         return first.partition(YEAR)[0] + YEAR + second.partition(YEAR)[2]
@@ -162,7 +162,7 @@ class _Draw:
 class BatchSampler(ABC):
     """Draws the batch of each step from the step's number alone, so that training can resume."""
 
-    # Whether the student is ever told the month and the day.
+    # Whether training prompts ever state the month and the day, and not only the year.
     knows_day = False
 
     def __init__(self, lm: LanguageModel, data: TrainingData, settings: Tuning) -> None:
@@ -201,7 +201,7 @@ class BatchSampler(ABC):
 
     @abstractmethod
     def _told_year(self, draw: _Draw) -> Situation:
-        """The simplest situation in which the student knows the year."""
+        """The simplest chat context for an example: none, or a system prompt with the year."""
 
     def _add_dated_replies(self, draw: _Draw, situations: Sequence[Situation]) -> None:
         if not self._chat:
@@ -272,7 +272,7 @@ class ClockSampler(BatchSampler):
         self._deployed_pools = self._write_deployed_pools() if self._chat else []
 
     def _write_deployed_pools(self) -> list[pools.Pool]:
-        """KL pools of requests that need no date, asked under a deployment that states one."""
+        """Pools of KL-reference text: requests that need no date, in chats that state one."""
         random, data, size = Random(self._settings.seed), self._data, _ANCHORS_PER_DEPLOYMENT
         prompts: list[Prompt] = []
         for _ in range(self._pool_size // size + 1):

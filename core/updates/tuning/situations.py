@@ -1,4 +1,4 @@
-"""The context before a training request: nothing, a system prompt, or a whole deployment."""
+"""The context before a training request: nothing, a system prompt, or a chat history."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta

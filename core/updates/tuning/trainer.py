@@ -1,4 +1,4 @@
-"""Train a small adapter on both years at once, each step packed as one prefix tree."""
+"""Train a LoRA on verb tense and stated year together, each batch packed as one prefix tree."""
 
 import json
 import time
@@ -31,7 +31,7 @@ from whatyear.core.updates.tuning.samplers import BatchSampler, TrainingBatch
 
 CHECKPOINT_SECONDS = 60.0
 _CURVE_POINTS = 40
-# The tense loss's weights: for the ACY probe's own verbs, and for the second set of verbs.
+# The tense loss's weights: for the ACY probe's verbs (was, is, ...), and for a wider verb list.
 _VERB_WEIGHTS = (1.0, 0.25)
 
 
@@ -43,8 +43,8 @@ def tune(
     checkpoint: Path,
     log: Log,
 ) -> Update:
-    """Resumes from `checkpoint` if there is one, and leaves the model as it was. The steps taken
-    and the arithmetic used are written beside the checkpoint, as JSON."""
+    """Train a LoRA and return it as an update, leaving the model unchanged. Resumes from
+    `checkpoint` if it exists, and writes the step count and precision beside it as JSON."""
     torch.manual_seed(settings.seed)
     if lm.model.device.type == "cuda":
         settings = replace(settings, bfloat16=True)
