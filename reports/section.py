@@ -75,7 +75,8 @@ class Paired(NamedTuple):
     table: str
     # The score of each row: a number, or a boolean for success (null counts as failure).
     value: pl.Expr
-    # The columns to pair rows on, such as the target year. Empty if a model has only one value.
+    # The columns that match a row of one run with a row of the other, such as the target year.
+    # Empty if a run has one score per model.
     items: Sequence[str]
     # Each model, and each group of these columns, is compared separately.
     by: Sequence[str] = ()

@@ -50,7 +50,7 @@ _SOLID_YEARS = 5
 # In nats: the smallest drop in log P(year) that marks a training cutoff, and how far below the
 # likeliest years that drop may start.
 _LEAST_CLIFF, _DEEPEST_START = 1.5, 4.0
-# How many years before the data's last year serve as the baseline for its months.
+# The candidate cutoff year's month probabilities are compared with those of this many prior years.
 _REFERENCE_YEARS = 3
 _FADE_MONTHS = (1, 2, 4, 8, 16, 24)
 # Candidate drops in log-probability, in nats, over the months of the cutoff year; 0 is no drop.

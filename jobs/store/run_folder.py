@@ -108,7 +108,8 @@ class Store:
         """Archive the current results as a run folder under `earlier/`. Its files are hard links,
         which take no space and keep their content when this folder's files are replaced."""
         for older in map(Store, visible(self.root / "earlier", "*")):
-            # Older archives symlink whole folders, which would show replaced files. Convert them.
+            # An earlier release symlinked whole folders here, so a rerun's files would show
+            # through. Replace each such symlink with hard links.
             for folder in filter(Path.is_symlink, (older.root / name for name in _RESULTS)):
                 self._link(folder.name, older.plan(), draft := older.root / f".{self._attempt}")
                 folder.unlink()

@@ -66,7 +66,13 @@ def test_packing_changes_no_weight(family, is_packed, tiny, tmp_path):
 
 @pytest.mark.usefixtures("loopback_only")
 @pytest.mark.parametrize(
-    ("is_sharded", "rank"), [(False, None), (True, None), (False, 2)], ids=["DDP", "FSDP", "LoRA"]
+    ("is_sharded", "rank"),
+    [
+        pytest.param(False, None, marks=pytest.mark.long),
+        (True, None),
+        pytest.param(False, 2, marks=pytest.mark.long),
+    ],
+    ids=["DDP", "FSDP", "LoRA"],
 )
 def test_two_processes_go_on_from_ones_checkpoint_to_its_weights(
     is_sharded, rank, tiny, tmp_path, monkeypatch
