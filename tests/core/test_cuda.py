@@ -143,10 +143,7 @@ def test_a_product_that_loses_bits_is_rejected_and_status_says_so(tiny, tmp_path
     assert "precision" in whatyear_command("status", tmp_path).stdout
 
 
-@pytest.mark.parametrize(
-    ("family", "count"),
-    [("olmo2", 1), ("gemma3", 2), pytest.param("qwen3_5", 1, marks=pytest.mark.long)],
-)
+@pytest.mark.parametrize(("family", "count"), [("qwen3_5", 1), ("gemma3", 2)])
 def test_every_experiment_runs(family, count, tiny, tmp_path, monkeypatch):
     def with_short_replies(engine, replies, how):  # A random model never ends a reply.
         decode(engine, replies, how._replace(max_tokens=min(2, how.max_tokens)))
