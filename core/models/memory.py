@@ -17,6 +17,9 @@ _BATCH_TOKENS = {"cuda": 256, "cpu": CPU_BATCH_TOKENS}
 # Fixed overhead in bytes. On a GPU: the CUDA context, fragmentation and one converted matrix. On a
 # CPU: the libraries, oneDNN's kernels, and what the allocator keeps for reuse.
 OVERHEAD = {"cuda": 3 * 2**30, "cpu": 2 * 2**30}
+# On a CPU, training keeps fp32 activations, and their changing sizes fragment the heap. The factor
+# is fitted to the peak resident memory of `set-year` and `clock` on a 135M model.
+_EXTRA_FACTOR = {"cuda": 1.0, "cpu": 2.5}
 # DAS caches the prompts of all years, and reruns each from the intervened token on.
 _DAS_CACHED_TOKENS, _TOKENS_FROM_YEAR_ON = 1400, 2
 # Tokens in a small ROME or MEMIT batch (about 16 edits); larger ones are halved until they fit.
@@ -38,7 +41,8 @@ class Memory(NamedTuple):
         weights = shape.parameters * max(BYTES[loaded_as], self.bytes_per_weight)
         inference = _BATCH_TOKENS[device] * shape.bytes_per_batch_token()
         # Take the maximum: a task never trains and infers at once, and frees its cache in between.
-        working = max(inference, self.extra_bytes, (gpus > 1) * gpus * self.bytes_per_gpu)
+        extra = int(_EXTRA_FACTOR[device] * self.extra_bytes)
+        working = max(inference, extra, (gpus > 1) * gpus * self.bytes_per_gpu)
         return weights + working + max(1, gpus) * OVERHEAD[device]
 
 
