@@ -112,7 +112,7 @@ class AdapterTuning(Tuning):
 
 @dataclass(frozen=True)
 class ClockTuning(Tuning):
-    steps: int = 600
+    steps: int = 240
     forms: int = 6
 
 
