@@ -18,7 +18,7 @@ def derive(tables: Tables) -> Tables:
     tasks, harder = pl.len() // runs, ~pl.col("by_rote")
 
     def among(name: str, chosen: pl.Expr) -> list[pl.Expr]:
-        return [*share(name, (current & chosen).sum(), chosen.sum(), chosen.sum() // runs)]
+        return share(name, (current & chosen).sum(), chosen.sum(), chosen.sum() // runs)
 
     acting = tables["actions"].group_by("model", "setting", "method", maintain_order=True)
     chats = tables["behaviour"].group_by("model", "method", "kind", maintain_order=True)
